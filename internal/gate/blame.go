@@ -1,0 +1,107 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// The refusals that a further build can lift, though the red build does single
+// the batch out.
+var (
+	// ErrTrunkUnproven asks for a green build of the trunk alone.
+	ErrTrunkUnproven = errors.New("the trunk is not known to be green")
+	// ErrNoControl asks for any green build, to show that CI itself works.
+	ErrNoControl = errors.New("no later build has been green, so CI itself may be failing")
+	// ErrNotAlone asks for a red build that ran with no other.
+	ErrNotAlone = errors.New("other checks ran beside it")
+)
+
+// MayReject returns nil if the red build proves that the batch is bad.
+func (g *Gate) MayReject(blame queue.Blame) error {
+	if err := g.mayReject(blame); err != nil {
+		return fmt.Errorf("reject batch %d on build %d: %w", blame.Batch, blame.Build, err)
+	}
+	return nil
+}
+
+func (g *Gate) mayReject(blame queue.Blame) error {
+	build, b, trunk := g.builds[blame.Build], g.batches[blame.Batch], &g.snapshot.Trunk
+	switch {
+	case b == nil || b.State != queue.BatchSpeculating:
+		return errors.New("the batch is not in play")
+	case build == nil || !g.singlesOut(build, b.ID):
+		return errors.New("that is no red build in which all else has landed")
+	}
+	for _, d := range b.Dependencies {
+		if g.inFlight(d) && (!g.Suspect(d) || slices.Contains(b.StackedOn, d)) {
+			return fmt.Errorf("the batch may need its undecided dependency %d", d)
+		}
+	}
+	switch {
+	case g.lacked(build, b):
+		return errors.New("the build lacked something that is on the trunk now, and that it might need")
+	case trunk.At(build.Base).Health != queue.Green || trunk.Tip().Health.Failing():
+		return ErrTrunkUnproven
+	case trunk.LastGreen < build.ID || trunk.RejectedSinceGreen:
+		// An expired certificate fails every build that starts after the first to meet it.
+		return ErrNoControl
+	case g.snapshot.Rules.ConfirmAlone && !build.Alone:
+		return ErrNotAlone
+	}
+	return nil
+}
+
+// Incriminates reports whether a build is red for a reason that may lie in its
+// batches. It is not if the trunk alone was failing then, or has failed since.
+func (g *Gate) Incriminates(build *queue.Build) bool {
+	return build.State == queue.BuildRed && !build.OnRedTrunk && build.ID > g.snapshot.Trunk.LastRedTrunk
+}
+
+// Suspect reports whether a batch has a red build of its own: one in which all
+// else has landed.
+func (g *Gate) Suspect(id queue.BatchID) bool {
+	return slices.ContainsFunc(g.holding[id], func(build *queue.Build) bool { return g.singlesOut(build, id) })
+}
+
+func (g *Gate) singlesOut(build *queue.Build, id queue.BatchID) bool {
+	return g.Incriminates(build) && build.Holds(id) &&
+		!slices.ContainsFunc(build.Batches, func(other queue.BatchID) bool { return other != id && !g.landed(other) })
+}
+
+// lacked reports whether a red build missed something that the accused batch,
+// or one of those that it was built with, may need in order to pass.
+func (g *Gate) lacked(build *queue.Build, accused *queue.Batch) bool {
+	landedAt := map[queue.BatchID]queue.Seq{}
+	for _, move := range g.snapshot.Trunk.Since(build.Base) {
+		for _, id := range move.Batches {
+			landedAt[id] = move.Seq
+		}
+	}
+	return slices.ContainsFunc(g.missed(build), func(a arrival) bool {
+		return slices.ContainsFunc(build.Batches, func(id queue.BatchID) bool {
+			switch {
+			case !a.conflicts(g.batches[id]):
+				return false
+			case a.batch == nil:
+				return true
+			case id == accused.ID:
+				return a.batch.ID < id
+			default:
+				return a.move.Seq <= landedAt[id]
+			}
+		})
+	})
+}
+
+// TriedOnRedTrunk reports whether a batch has been built on the present tip,
+// with nothing but its own stack, and failed: it is not the fix.
+func (g *Gate) TriedOnRedTrunk(b *queue.Batch) bool {
+	foreign := func(id queue.BatchID) bool { return id != b.ID && !g.landed(id) && !slices.Contains(b.StackedOn, id) }
+	return slices.ContainsFunc(g.holding[b.ID], func(build *queue.Build) bool {
+		return build.State == queue.BuildRed && build.Base == g.snapshot.Trunk.Tip().Seq &&
+			!slices.ContainsFunc(build.Batches, foreign) && (build.Alone || !g.snapshot.Rules.ConfirmAlone)
+	})
+}

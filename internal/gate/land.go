@@ -1,0 +1,141 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// MayLand returns nil if the group may be pushed on the word of the build.
+func (g *Gate) MayLand(l queue.Landing) error {
+	if err := g.mayLand(l); err != nil {
+		return fmt.Errorf("land %v on build %d: %w", l.Group, l.Build, err)
+	}
+	return nil
+}
+
+func (g *Gate) mayLand(l queue.Landing) error {
+	build := g.builds[l.Build]
+	if build == nil || build.State != queue.BuildGreen || build.Void {
+		return errors.New("the build is not green")
+	}
+	inGroup := make(map[queue.BatchID]bool, len(l.Group))
+	for _, id := range l.Group {
+		inGroup[id] = true
+	}
+	held := slices.DeleteFunc(slices.Clone(build.Batches), func(id queue.BatchID) bool { return !inGroup[id] })
+	if len(l.Group) == 0 || !slices.Equal(held, l.Group) {
+		return errors.New("the build does not hold that group, in that order")
+	}
+	if !g.snapshot.Rules.Grouping && l.Group[0] != build.Batches[len(build.Batches)-1] {
+		return errors.New("without grouping, a batch lands by itself, on a build that ends with it")
+	}
+	var left []*queue.Batch // built with the group, but neither in it nor on the trunk
+	for _, id := range build.Batches {
+		if !inGroup[id] && !g.landed(id) {
+			left = append(left, g.batches[id])
+		}
+	}
+	missed := g.missed(build)
+	for _, id := range l.Group {
+		b := g.batches[id]
+		switch {
+		case !b.State.InFlight() || b.Held:
+			return fmt.Errorf("batch %d is not in play", id)
+		case slices.ContainsFunc(left, func(other *queue.Batch) bool { return conflict(b, other) }):
+			return fmt.Errorf("batch %d was built with a conflicting batch that would not be on the trunk", id)
+		case slices.ContainsFunc(missed, func(a arrival) bool { return a.conflicts(b) }):
+			return fmt.Errorf("something that conflicts with batch %d has reached the trunk since", id)
+		}
+		for _, d := range b.Dependencies {
+			if g.inFlight(d) && !inGroup[d] && !g.MayPass(b, g.batches[d], build) {
+				return fmt.Errorf("batch %d must wait for its dependency %d", id, d)
+			}
+		}
+	}
+	return nil
+}
+
+// MayPass reports whether a batch may land on a green build, ahead of one of
+// its dependencies.
+func (g *Gate) MayPass(b, dependency *queue.Batch, on *queue.Build) bool {
+	switch {
+	case slices.Contains(b.StackedOn, dependency.ID):
+		return false
+	case dependency.Held, b.Priority == queue.Hotfix, g.snapshot.Trunk.Tip().Health == queue.Red:
+		return true
+	case g.snapshot.Rules.InOrder():
+		return false
+	}
+	builds := g.holding[dependency.ID]
+	// Of two green builds the older has right of way, so they never wait for each other.
+	live := func(other *queue.Build) bool {
+		return (other.State.Pending() || other.ID < on.ID) && g.CouldLand(other, dependency)
+	}
+	return slices.ContainsFunc(builds, g.Incriminates) || !slices.ContainsFunc(builds, live)
+}
+
+// CouldLand reports whether a build that holds the batch is green or may turn
+// green, and nothing has happened to stop it from vouching for the batch.
+func (g *Gate) CouldLand(build *queue.Build, b *queue.Batch) bool {
+	if build.Void || build.State != queue.BuildGreen && !build.State.Pending() {
+		return false
+	}
+	lost := func(id queue.BatchID) bool {
+		other := g.batches[id]
+		return other.State != queue.BatchSucceeded && (!other.State.InFlight() || other.Held) && conflict(b, other)
+	}
+	return !slices.ContainsFunc(build.Batches, lost) &&
+		!slices.ContainsFunc(g.missed(build), func(a arrival) bool { return a.conflicts(b) })
+}
+
+// Passes lists the batches in flight that a group would land ahead of, though
+// it depends on them.
+func (g *Gate) Passes(group []queue.BatchID) []queue.BatchID {
+	seen := make(map[queue.BatchID]bool, len(group))
+	for _, id := range group {
+		seen[id] = true
+	}
+	var passed []queue.BatchID
+	for _, id := range group {
+		for _, d := range g.batches[id].Dependencies {
+			if !seen[d] && g.inFlight(d) {
+				passed = append(passed, d)
+			}
+			seen[d] = true
+		}
+	}
+	return passed
+}
+
+// arrival is one change that reached the trunk: a batch, or else a direct push.
+type arrival struct {
+	move  *queue.Move
+	batch *queue.Batch
+}
+
+func (a arrival) conflicts(b *queue.Batch) bool {
+	if a.batch == nil {
+		return a.move.Footprint.Conflicts(b.Footprint)
+	}
+	return conflict(a.batch, b)
+}
+
+// missed lists what has reached the trunk since a build's base without being in it.
+func (g *Gate) missed(build *queue.Build) []arrival {
+	var missed []arrival
+	moves := g.snapshot.Trunk.Since(build.Base)
+	for i := range moves {
+		if moves[i].Direct() {
+			missed = append(missed, arrival{move: &moves[i]})
+		}
+		for _, id := range moves[i].Batches {
+			if !build.Holds(id) {
+				missed = append(missed, arrival{&moves[i], g.batches[id]})
+			}
+		}
+	}
+	return missed
+}

@@ -1,0 +1,40 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// FreeSlots is how many more builds the budget allows.
+func (g *Gate) FreeSlots() int {
+	free := g.snapshot.Rules.Budget
+	for i := range g.snapshot.Builds {
+		if g.snapshot.Builds[i].State.HoldsSlot() {
+			free--
+		}
+	}
+	return max(free, 0)
+}
+
+func (g *Gate) mayStart(batches []queue.BatchID, alreadyStarted int) error {
+	if alreadyStarted >= g.FreeSlots() {
+		return fmt.Errorf("start %v: over the budget of %d", batches, g.snapshot.Rules.Budget)
+	}
+	for i, id := range batches {
+		b, before := g.batches[id], batches[:i]
+		lacks := func(parent queue.BatchID) bool { return g.inFlight(parent) && !slices.Contains(before, parent) }
+		switch {
+		case b == nil || b.State != queue.BatchSpeculating || b.Held:
+			return fmt.Errorf("start %v: batch %d is not in play", batches, id)
+		case slices.Contains(before, id):
+			return fmt.Errorf("start %v: batch %d is listed twice", batches, id)
+		case slices.ContainsFunc(b.StackedOn, lacks):
+			return fmt.Errorf("start %v: batch %d must follow the batches that it is stacked on", batches, id)
+		case slices.ContainsFunc(b.MergeConflicts, func(other queue.BatchID) bool { return slices.Contains(before, other) }):
+			return fmt.Errorf("start %v: batch %d has a merge conflict with another", batches, id)
+		}
+	}
+	return nil
+}

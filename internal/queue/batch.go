@@ -1,0 +1,77 @@
+package queue
+
+import "time"
+
+// MaxInFlight is how many batches of one queue may be in flight. It bounds the
+// cost of dependency analysis and of a planning step.
+const MaxInFlight = 500
+
+// BatchID numbers a queue's batches from 1, in the order they were minted. A
+// batch's dependencies have lower ids than its own.
+type BatchID int64
+
+// BatchState is where a batch is in the pipeline.
+type BatchState string
+
+// The states of a batch, in order.
+const (
+	BatchCreating    BatchState = "creating"    // minted; nothing else may rely on it
+	BatchCreated     BatchState = "created"     // analysed, and certain to be admitted
+	BatchSpeculating BatchState = "speculating" // in the planner's hands
+	BatchMerging     BatchState = "merging"     // vouched for, and being pushed
+	BatchSucceeded   BatchState = "succeeded"
+	BatchFailed      BatchState = "failed"
+	BatchCancelled   BatchState = "cancelled"
+)
+
+// InFlight reports whether a batch is real and undecided, which is when others
+// can depend on it.
+func (s BatchState) InFlight() bool {
+	return s == BatchCreated || s == BatchSpeculating || s == BatchMerging
+}
+
+// Batch is the requests that land together or not at all.
+type Batch struct {
+	ID    BatchID
+	State BatchState
+	// Requests is in the order they are applied.
+	Requests  []RequestNumber
+	Footprint Footprint
+	// Dependencies is the batches that were in flight when this one was
+	// analysed and that it conflicts with, in ascending order.
+	Dependencies []BatchID
+	// StackedOn is the dependencies whose heads are in this batch's history.
+	StackedOn []BatchID
+	// MergeConflicts is the batches that git could not combine with this one.
+	// Each pair is recorded on both sides.
+	MergeConflicts []BatchID
+
+	Priority  Priority
+	ArrivedAt time.Time
+	// Author and Lines (added plus deleted) help to guess whether it is sound.
+	Author string
+	Lines  int
+	// Expected is how long its own CI took before it was queued; 0 if unknown.
+	Expected time.Duration
+	// Passed counts the landings that went ahead of it though they depend on it.
+	Passed int
+
+	// Held takes the batch out of play while the remote refuses to take it: it
+	// is not built or landed, and any batch may pass it.
+	Held bool
+	// Refusal is set once the remote has refused a push that held the batch.
+	Refusal *Refusal
+}
+
+// Refusal records that the remote turned down pushes that held a batch.
+type Refusal struct {
+	// Words is what the remote last said.
+	Words string `json:"words"`
+	// Pushes is how many pushes the queue had made at the first refusal. If it
+	// has made more by a later one, the remote is not refusing everything.
+	Pushes int64 `json:"pushes"`
+	// Count is how many pushes of this batch alone were refused.
+	Count int `json:"count"`
+	// At is the time of the last refusal.
+	At time.Time `json:"at"`
+}

@@ -1,0 +1,61 @@
+package queue
+
+import (
+	"slices"
+	"time"
+)
+
+// BuildID numbers a queue's builds from 1, in the order they were started.
+type BuildID int64
+
+// BuildState is where a build is, or how it ended.
+type BuildState string
+
+// The states of a build.
+const (
+	BuildStarting  BuildState = "starting" // planned; its commit is being composed
+	BuildRunning   BuildState = "running"
+	BuildStopping  BuildState = "stopping" // cancelled, but it holds its slot until it stops
+	BuildGreen     BuildState = "green"
+	BuildRed       BuildState = "red"
+	BuildNoVerdict BuildState = "no_verdict" // it could not start, was lost or was cancelled
+)
+
+// Pending reports whether the build may yet give a verdict.
+func (s BuildState) Pending() bool { return s == BuildStarting || s == BuildRunning }
+
+// HoldsSlot reports whether the build counts against the budget.
+func (s BuildState) HoldsSlot() bool { return s.Pending() || s == BuildStopping }
+
+// Build is one CI run of a trunk commit plus an ordered list of batches.
+type Build struct {
+	ID    BuildID
+	State BuildState
+	// Base is the move of the trunk that it is built on.
+	Base Seq
+	// Batches is empty for a build of the trunk alone.
+	Batches []BatchID
+	// OnRedTrunk is set if the trunk was red or doubted when the build started.
+	OnRedTrunk bool
+	// Alone stays set while no other build of the queue has run beside it.
+	Alone bool
+	// Void is set on a green build whose files proved not to be the ones that
+	// landing would put on the trunk. It vouches for nothing.
+	Void bool
+
+	StartedAt time.Time
+	EndedAt   time.Time
+
+	// Commit is what CI runs on; empty until it is composed.
+	Commit Commit
+	// TimedOut marks a build that is red because it ran too long.
+	TimedOut bool
+	// Detail says why a build is red or has no verdict.
+	Detail string
+}
+
+// Holds reports whether the batch is in the build.
+func (b *Build) Holds(id BatchID) bool { return slices.Contains(b.Batches, id) }
+
+// OfTrunk reports whether it is a build of the trunk alone.
+func (b *Build) OfTrunk() bool { return len(b.Batches) == 0 }

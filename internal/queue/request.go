@@ -1,0 +1,136 @@
+package queue
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// RequestNumber numbers a queue's requests from 1.
+type RequestNumber int64
+
+// RequestID identifies a request among all queues, as QUEUE/N.
+type RequestID string
+
+// ID is the id of this queue's nth request.
+func (n Name) ID(number RequestNumber) RequestID { return RequestID(fmt.Sprintf("%s/%d", n, number)) }
+
+// Split takes an id apart. The queue's name is empty if the id is a bare number.
+func (id RequestID) Split() (Name, RequestNumber, error) {
+	slash := strings.LastIndexByte(string(id), '/')
+	number, err := strconv.ParseInt(string(id[slash+1:]), 10, 64)
+	if err != nil || number < 1 {
+		return "", 0, fmt.Errorf("%q is not a request id: an id is QUEUE/N, such as main/12", id)
+	}
+	return Name(id[:max(slash, 0)]), RequestNumber(number), nil
+}
+
+// Strategy is how a request's commits are put on the trunk.
+type Strategy string
+
+// The strategies.
+const (
+	Merge  Strategy = "merge"
+	Squash Strategy = "squash"
+	Rebase Strategy = "rebase"
+)
+
+// Validate refuses an unknown strategy.
+func (s Strategy) Validate() error { return OneOf("strategy", s, Merge, Squash, Rebase) }
+
+// Priority is how urgent a request is.
+type Priority string
+
+// The priorities.
+const (
+	Low    Priority = "low"
+	Normal Priority = "normal"
+	High   Priority = "high"
+	Hotfix Priority = "hotfix"
+)
+
+var priorities = []Priority{Low, Normal, High, Hotfix}
+
+// Validate refuses an unknown priority.
+func (p Priority) Validate() error { return OneOf("priority", p, priorities...) }
+
+// Rank orders priorities: 0 for Low, up to 3 for Hotfix.
+func (p Priority) Rank() int { return slices.Index(priorities, p) }
+
+// Phase is how far a request has come through the pipeline.
+type Phase string
+
+// The phases of a request, in order.
+const (
+	Accepted  Phase = "accepted"  // stored, with its head pinned
+	Validated Phase = "validated" // fetched, with a footprint; waiting for a batch
+	Claimed   Phase = "claimed"   // carried by a batch in flight
+	Landed    Phase = "landed"
+	Rejected  Phase = "rejected"
+	Cancelled Phase = "cancelled"
+)
+
+// Live reports whether the request has yet to end.
+func (p Phase) Live() bool { return p == Accepted || p == Validated || p == Claimed }
+
+// Reason says why a request ended as it did, or why it waits.
+type Reason string
+
+// The reasons.
+const (
+	CheckFailed    Reason = "check_failed"
+	CheckTimeout   Reason = "check_timeout"
+	MergeConflict  Reason = "merge_conflict"
+	HeadMoved      Reason = "head_moved"
+	RefDeleted     Reason = "ref_deleted"
+	PushRefused    Reason = "push_refused"
+	StackFailed    Reason = "stack_failed"
+	Unsupported    Reason = "unsupported"
+	AlreadyApplied Reason = "already_applied"
+	TrunkRed       Reason = "trunk_red"
+)
+
+// Actor is who asked for something: a token's name, or a user's.
+type Actor string
+
+// Request is one branch to land, pinned to a head commit.
+type Request struct {
+	Number RequestNumber
+	// Ref is the name that the user gave, and FullRef the ref that it means.
+	// FullRef is empty if the user named a commit.
+	Ref     string
+	FullRef string
+	Head    Commit
+	// Stack is the number of the first request of those that must land together
+	// with this one; its own, if it stands alone.
+	Stack      RequestNumber
+	Strategy   Strategy
+	Priority   Priority
+	Actor      Actor
+	AcceptedAt time.Time
+
+	Phase Phase
+	// Footprint, StackedOn, Author and Lines are set by validation. StackedOn is
+	// the requests, live at that time, whose heads are in this one's history.
+	Footprint Footprint
+	StackedOn []RequestNumber
+	Author    string
+	Lines     int
+	// Batch carries it; 0 before dependency analysis.
+	Batch BatchID
+
+	Outcome
+	EndedAt time.Time
+}
+
+// Outcome is what a person is told when a request ends.
+type Outcome struct {
+	Reason  Reason
+	Message string
+	// Commit is where it landed. It is empty after a dry run.
+	Commit Commit
+	// Build vouched for it or blamed it; 0 if none did.
+	Build BuildID
+}

@@ -1,0 +1,43 @@
+package queue
+
+import "time"
+
+// Snapshot is all that the gate and the planner know of one queue.
+type Snapshot struct {
+	Now   time.Time
+	Rules Rules
+	Trunk Trunk
+	// Batches, by ascending id, is those in flight and the finished ones that
+	// Builds or Trunk.Moves name.
+	Batches []Batch
+	// Builds, by ascending id, is those that hold a slot, and the green and red
+	// ones that hold a batch in flight.
+	Builds []Build
+}
+
+// Landing is a group of batches for one push, and the green build that vouches
+// for them. The group is in the build's order.
+type Landing struct {
+	Build BuildID   `json:"build"`
+	Group []BatchID `json:"group"`
+}
+
+// Blame is a batch to reject, and the red build that proves it bad.
+type Blame struct {
+	Build BuildID
+	Batch BatchID
+}
+
+// Plan is one step of a queue: the planner's proposal, or what the gate lets
+// through of it. The cancels come first. A plan has at most one verdict, and
+// then no starts, since a verdict changes what is worth building: the planner
+// is asked again once it has been carried out.
+type Plan struct {
+	Cancel []BuildID
+	Land   *Landing
+	Reject *Blame
+	// Start lists the builds to start on the tip. An empty one is the trunk alone.
+	Start [][]BatchID
+	// Wake is when to plan again even if nothing happens; zero for never.
+	Wake time.Time
+}

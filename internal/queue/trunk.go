@@ -1,0 +1,116 @@
+package queue
+
+import "time"
+
+// Seq numbers the moves of a trunk from 1.
+type Seq int64
+
+// Health is what the queue knows about one trunk commit.
+type Health string
+
+// The healths of a trunk commit.
+const (
+	Unseen  Health = "unseen"  // not pushed by the queue, and not built alone yet
+	Green   Health = "green"   // pushed by the queue, or green when built alone
+	Doubted Health = "doubted" // red once, or on top of a red commit; to be confirmed
+	Red     Health = "red"     // red, and confirmed
+)
+
+// Failing reports whether the commit is red or doubted.
+func (h Health) Failing() bool { return h == Red || h == Doubted }
+
+// Move is one change of the trunk's tip: a landing or a direct push.
+type Move struct {
+	Seq    Seq
+	Commit Commit
+	Health Health
+	// Batches is the group that landed; empty for a direct push.
+	Batches []BatchID
+	// Footprint is a direct push's. It is Everything if the push was not a
+	// fast-forward, and for the first tip that the queue saw.
+	Footprint Footprint
+}
+
+// Direct reports whether someone other than the queue moved the trunk.
+func (m *Move) Direct() bool { return len(m.Batches) == 0 }
+
+// Evidence is what builds have shown about the trunk and CI as a whole, as
+// opposed to any one batch.
+type Evidence struct {
+	// LastGreen is the latest build, by start, that went green.
+	LastGreen BuildID `json:"last_green"`
+	// LastRedTrunk is the latest build of the trunk alone that went red.
+	LastRedTrunk BuildID `json:"last_red_trunk"`
+	// RedStreak counts the red builds of the trunk alone since it was last green.
+	RedStreak int `json:"red_streak"`
+	// CheckedAt is when a build of the trunk alone last gave a verdict.
+	CheckedAt time.Time `json:"checked_at"`
+	// RejectedSinceGreen is set by a rejection for a failed check, and cleared
+	// by the next green build.
+	RejectedSinceGreen bool `json:"rejected_since_green"`
+	// LastPassed is the last trunk commit that was itself built green, if any.
+	LastPassed Commit `json:"last_passed"`
+}
+
+// Trunk is the recent history of a queue's target branch. Its methods are the
+// only transitions, shared by the server and by simulations.
+type Trunk struct {
+	// Moves is consecutive, oldest first, and never empty. It goes back to the
+	// base of every build that still matters.
+	Moves []Move
+	Evidence
+}
+
+// Tip is the latest move.
+func (t *Trunk) Tip() *Move { return &t.Moves[len(t.Moves)-1] }
+
+// At is the move with that number.
+func (t *Trunk) At(seq Seq) *Move { return &t.Moves[seq-t.Moves[0].Seq] }
+
+// Since lists the moves after seq.
+func (t *Trunk) Since(seq Seq) []Move { return t.Moves[seq-t.Moves[0].Seq+1:] }
+
+// Record takes in a build that has just ended.
+func (t *Trunk) Record(b *Build, rules Rules) {
+	base := t.At(b.Base)
+	if b.State == BuildGreen {
+		t.LastGreen, t.RejectedSinceGreen = max(t.LastGreen, b.ID), false
+	}
+	switch {
+	case !b.OfTrunk():
+	case b.State == BuildGreen:
+		base.Health, t.RedStreak, t.CheckedAt, t.LastPassed = Green, 0, b.EndedAt, base.Commit
+	case b.State == BuildRed:
+		if confirms := b.Alone || !rules.ConfirmAlone; base.Health == Doubted && confirms {
+			base.Health = Red
+		} else if base.Health != Red {
+			base.Health = Doubted
+		}
+		t.LastRedTrunk, t.CheckedAt = max(t.LastRedTrunk, b.ID), b.EndedAt
+		t.RedStreak++
+	}
+}
+
+// Land adds the queue's own push of a group that the build vouched for.
+func (t *Trunk) Land(commit Commit, group []BatchID, b *Build) {
+	move := Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: Green, Batches: group}
+	if t.Tip().Health == Red && !b.OnRedTrunk {
+		// Its check compared against the red commit, and may have skipped what is broken.
+		move.Health = Doubted
+	} else {
+		t.RedStreak = 0
+		if commit == b.Commit {
+			t.LastPassed = commit
+		}
+	}
+	t.Moves = append(t.Moves, move)
+}
+
+// Push adds a direct push.
+func (t *Trunk) Push(commit Commit, footprint Footprint) {
+	move := Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: Unseen, Footprint: footprint}
+	if t.Tip().Health.Failing() {
+		move.Health = Doubted
+	}
+	t.Moves = append(t.Moves, move)
+}
