@@ -1,0 +1,132 @@
+// Package buildlog keeps one queue's build logs. A log is capped: it holds the
+// start and the end of what a check printed, and says how much it left out.
+package buildlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+const (
+	// defaultHalf is how much is kept of a log's start, and again of its end.
+	defaultHalf = 2 << 20
+	// tailBytes bounds what Tail returns.
+	tailBytes = 4 << 10
+)
+
+// Store is a directory of logs. It is safe for concurrent use.
+type Store struct {
+	dir  string
+	half int64
+
+	mu   sync.Mutex
+	live map[queue.BuildID]*liveLog
+}
+
+// New returns the store in dir, which is made with the first log.
+func New(dir string) *Store {
+	return &Store{dir: dir, half: defaultHalf, live: map[queue.BuildID]*liveLog{}}
+}
+
+func (s *Store) path(id queue.BuildID) string {
+	return filepath.Join(s.dir, fmt.Sprintf("%d.log", id))
+}
+
+// Create starts a build's log, in place of any that it had. Writes never wait
+// for a reader and never fail for want of disk: Close reports that.
+func (s *Store) Create(id queue.BuildID) (io.WriteCloser, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, err
+	}
+	// Truncating would pull the old log from under its readers.
+	if err := os.Remove(s.path(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	file, err := os.OpenFile(s.path(id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	log := &liveLog{file: file, half: s.half}
+	log.onClose = func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.live[id] == log {
+			delete(s.live, id)
+		}
+	}
+	s.live[id] = log
+	return log, nil
+}
+
+// open returns a log's file and, while it is being written, the rest of it.
+func (s *Store) open(id queue.BuildID) (*os.File, *liveLog, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	file, err := os.Open(s.path(id))
+	return file, s.live[id], err
+}
+
+// Copy writes a log to w: what there is so far or, with follow, all that comes
+// until the log is closed. The error is fs.ErrNotExist if there is no such log.
+func (s *Store) Copy(ctx context.Context, w io.Writer, id queue.BuildID, follow bool) error {
+	file, log, err := s.open(id)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if log == nil {
+		_, err := io.Copy(w, file)
+		return err
+	}
+	for offset := int64(0); ; {
+		rest := log.since(offset)
+		if err := rest.writeTo(w, file); err != nil || !follow || rest.changed == nil {
+			return err
+		}
+		offset = rest.end
+		select {
+		case <-rest.changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Tail returns a log's last lines, at most 4 KiB of them, with no final
+// newline. They are valid UTF-8 with no NUL, so a database or JSON can hold them.
+func (s *Store) Tail(id queue.BuildID, lines int) (string, error) {
+	file, log, err := s.open(id)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	var rest span
+	if log != nil {
+		rest = log.since(max(0, log.size()-tailBytes))
+	} else {
+		info, err := file.Stat()
+		if err != nil {
+			return "", err
+		}
+		rest.fileFrom, rest.fileTo = max(0, info.Size()-tailBytes), info.Size()
+	}
+	var end strings.Builder
+	if err := rest.writeTo(&end, file); err != nil {
+		return "", err
+	}
+	text := end.String()[max(0, end.Len()-tailBytes):]
+	all := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	text = strings.Join(all[max(0, len(all)-max(0, lines)):], "\n")
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?"), nil
+}

@@ -1,0 +1,130 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/git"
+)
+
+// build is one check from start to end: checkout, setup, command.
+type build struct {
+	Options
+	Check
+	slot, checkout int
+	grace          time.Duration
+}
+
+// run returns once the check's processes are gone and its log is closed.
+func (b *build) run(ctx context.Context, file io.WriteCloser) Result {
+	// A log that is cut short by a full disk does not change what the check found.
+	defer file.Close()
+	if b.Timeout > 0 {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeoutCause(ctx, b.Timeout, timeoutError(b.Timeout))
+		defer stop()
+	}
+	log := &transcript{w: file}
+	log.note(fmt.Sprintf("build %d of %s", b.Build, b.subject()))
+	log.note(fmt.Sprintf("commit %s, base %s, slot %d", b.Commit.Short(), b.Base.Short(), b.slot))
+
+	dir, err := b.checkOut(ctx, log)
+	if err == nil {
+		err = b.runCommands(ctx, dir, log)
+	}
+	result := resultOf(err)
+	log.note(result.outcome())
+	return result
+}
+
+func (b *build) subject() string {
+	const most = 10
+	switch {
+	case len(b.Refs) == 0:
+		return "the trunk alone"
+	case len(b.Refs) > most:
+		return fmt.Sprintf("%s and %d more", strings.Join(b.Refs[:most], ", "), len(b.Refs)-most)
+	}
+	return strings.Join(b.Refs, ", ")
+}
+
+// checkOut fills the build's checkout and returns its directory.
+func (b *build) checkOut(ctx context.Context, log *transcript) (string, error) {
+	dir, dirErr := filepath.Abs(filepath.Join(b.Dir, strconv.Itoa(b.checkout)))
+	mirror, mirrorErr := filepath.Abs(b.Mirror)
+	if err := errors.Join(dirErr, mirrorErr, os.MkdirAll(b.Dir, 0o700)); err != nil {
+		return "", ownFault("cannot create the checkout", err)
+	}
+	c := &checkout{dir: dir, commit: b.Commit, mirror: mirror, origin: b.Repo, log: log}
+	err := c.fill(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case err == nil, isOwnFault(err):
+		return dir, err
+	}
+	log.note(err.Error())
+	return "", errors.New("the commit could not be checked out")
+}
+
+// runCommands runs setup and then the check. What setup leaves running, such
+// as a database, lives until the check ends.
+func (b *build) runCommands(ctx context.Context, dir string, log io.Writer) error {
+	out, err := newOutput(log)
+	if err != nil {
+		return err
+	}
+	defer out.close()
+
+	type step struct{ name, script string }
+	steps := []step{{"the check", b.Command}}
+	if b.Setup != "" {
+		steps = slices.Insert(steps, 0, step{"setup", b.Setup})
+	}
+	for _, step := range steps {
+		if _, err := os.Stat(dir); err != nil {
+			return errors.New("the checkout was removed before " + step.name + " ran")
+		}
+		cmd := exec.Command("sh", "-c", step.script)
+		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, b.environment(), out.w, out.w
+		s, err := startSession(ctx, cmd)
+		if err != nil {
+			return err
+		}
+		defer s.kill()
+		err = s.wait(ctx, b.grace)
+		if exit, ok := errors.AsType[exitError](err); ok {
+			return fmt.Errorf("%s %w", step.name, exit)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *build) environment() []string {
+	env := slices.DeleteFunc(git.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == "INTERLOCK_TOKEN" || name == "INTERLOCK_SOURCE" || slices.Contains(b.Secrets, name)
+	})
+	if b.Source != "" {
+		env = append(env, "INTERLOCK_SOURCE="+b.Source)
+	}
+	// Of two entries for one name, os/exec keeps the later.
+	return append(env,
+		"INTERLOCK_BASE="+string(b.Base),
+		"INTERLOCK_COMMIT="+string(b.Commit),
+		"INTERLOCK_REFS="+strings.Join(b.Refs, "\n"),
+		fmt.Sprintf("INTERLOCK_BUILD=%d", b.Build),
+		fmt.Sprintf("INTERLOCK_SLOT=%d", b.slot),
+	)
+}

@@ -1,0 +1,88 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/git"
+)
+
+// gitGrace is the time that git gets to remove its temporary files when it is stopped.
+const gitGrace = time.Second
+
+// setting is one entry of git's configuration.
+type setting struct{ key, value string }
+
+// overrides keeps the user's configuration from running programs in a checkout,
+// leaving work in the background, or making git overlook a changed file.
+var overrides = []setting{
+	{"core.hooksPath", "/dev/null"},
+	{"core.fsmonitor", "false"},
+	{"core.ignoreStat", "false"},
+	{"core.checkStat", "default"},
+	{"core.trustctime", "true"},
+	{"core.sparseCheckout", "false"},
+	{"core.splitIndex", "false"},
+	{"core.untrackedCache", "false"},
+	{"submodule.recurse", "false"},
+	{"gc.auto", "0"},
+	{"maintenance.auto", "false"},
+	{"protocol.file.allow", "always"},
+}
+
+// gitCall is how to run git. Settings travel in the environment, since some
+// hold credentials.
+type gitCall struct {
+	dir      string
+	settings []setting
+	env      []string
+}
+
+// run returns what git printed. Git runs in a watched session, as a check does,
+// so that it cannot still be writing to a checkout after a crash and a restart.
+func (g gitCall) run(ctx context.Context, args ...string) (string, error) {
+	// Naming the repository keeps git from finding one above a wrecked checkout.
+	options := []string{"--git-dir=.git"}
+	env := slices.Clone(g.env)
+	for i, s := range slices.Concat(overrides, g.settings) {
+		name := fmt.Sprintf("INTERLOCK_GIT_SETTING_%d", i)
+		options = append(options, "--config-env="+s.key+"="+name)
+		env = append(env, name+"="+s.value)
+	}
+	cmd := git.Command(ctx, g.dir, append(options, args...)...)
+	cmd.Env = append(cmd.Env, env...)
+
+	var stdout, stderr strings.Builder
+	err := func() error {
+		out, err := newOutput(&stdout)
+		if err != nil {
+			return err
+		}
+		defer out.close()
+		errOut, err := newOutput(&stderr)
+		if err != nil {
+			return err
+		}
+		defer errOut.close()
+		cmd.Stdout, cmd.Stderr = out.w, errOut.w
+		s, err := startSession(ctx, cmd)
+		if err != nil {
+			return err
+		}
+		defer s.kill()
+		return s.wait(ctx, gitGrace)
+	}()
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return "", fmt.Errorf("git %s %w:\n%s", args[0], exit, strings.TrimSpace(stderr.String()))
+	}
+	return stdout.String(), err
+}
+
+// nulFields splits the output of git run with -z.
+func nulFields(out string) []string {
+	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
+}

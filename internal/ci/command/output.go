@@ -1,0 +1,76 @@
+package command
+
+import (
+	"io"
+	"os"
+	"syscall"
+	"time"
+)
+
+// transcript is a log that holds our own lines among a check's output.
+type transcript struct {
+	w       io.Writer
+	midLine bool
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		t.midLine = p[len(p)-1] != '\n'
+	}
+	return t.w.Write(p)
+}
+
+func (t *transcript) note(text string) {
+	line := "interlock: " + text + "\n"
+	if t.midLine {
+		line = "\n" + line
+	}
+	_, _ = io.WriteString(t, line) // the log reports its faults when it is closed
+}
+
+// output is a pipe from processes to a writer that does not fail.
+type output struct {
+	r, w   *os.File
+	to     io.Writer
+	copied chan struct{}
+}
+
+func newOutput(to io.Writer) (*output, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, ownFault("cannot make a pipe", err)
+	}
+	o := &output{r: r, w: w, to: to, copied: make(chan struct{})}
+	go func() {
+		defer close(o.copied)
+		_, _ = io.Copy(to, r) // ends at the deadline that close sets
+	}()
+	return o, nil
+}
+
+// close delivers all that has been written so far. It does not wait for the end
+// of the pipe, which a daemon in a session of its own may hold open for ever.
+func (o *output) close() {
+	defer o.r.Close()
+	o.w.Close()
+	_ = o.r.SetReadDeadline(time.Now())
+	<-o.copied
+
+	raw, err := o.r.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		// The descriptor does not block. The limit is for a daemon that keeps writing.
+		const largestPipe = 1 << 20
+		buf := make([]byte, 16<<10)
+		for total := 0; total < largestPipe; {
+			n, _ := syscall.Read(int(fd), buf)
+			if n <= 0 {
+				return
+			}
+			_, _ = o.to.Write(buf[:n])
+			total += n
+		}
+	})
+}

@@ -1,0 +1,167 @@
+// Package command is the CI that runs a shell command on this host, in a reused
+// checkout of the build's commit.
+//
+// Any failure that a change could have caused is red, even one in checking it
+// out: the queue builds the trunk alone before it blames anyone, which catches
+// outages, whereas no verdict would let one bad change wedge the queue.
+package command
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Options configures one queue's Runner.
+type Options struct {
+	// Command is the check. Setup, if there is one, runs before it.
+	Command, Setup string
+	// Timeout covers checkout, setup and check. Zero is no limit.
+	Timeout time.Duration
+	// Dir holds this queue's checkouts.
+	Dir string
+	// Mirror is the git directory that has the commits.
+	Mirror string
+	// Repo is the real repository: a URL or an absolute path, bare or a working clone.
+	Repo string
+	// Source is INTERLOCK_SOURCE, which is unset if this is empty.
+	Source string
+	// Secrets names the environment variables that a check must not see, besides INTERLOCK_TOKEN.
+	Secrets []string
+	Logs    *buildlog.Store
+	// Slots is shared by all the runners of the process.
+	Slots *Slots
+	// Done is called, from any goroutine, once a check's result can be read.
+	// Close waits for it, so it must not call Close.
+	Done func()
+}
+
+// Check is one build to run.
+type Check struct {
+	Build queue.BuildID
+	// Base is what the check compares Commit with. It may be git's empty tree.
+	Commit, Base queue.Commit
+	// Refs is empty for the trunk alone.
+	Refs []string
+}
+
+// Result is where a check is: running, green, red or with no verdict.
+type Result struct {
+	State    queue.BuildState
+	TimedOut bool
+	// Detail is one short clause that says why it is red or has no verdict.
+	Detail string
+}
+
+var errCancelled = errors.New("the check was cancelled")
+
+// Runner runs one queue's checks. It is safe for concurrent use.
+type Runner struct {
+	options   Options
+	checkouts Slots
+	grace     time.Duration
+	running   sync.WaitGroup
+
+	mu     sync.Mutex
+	checks map[queue.BuildID]*entry
+	closed bool
+}
+
+type entry struct {
+	result Result
+	cancel context.CancelCauseFunc // nil once it has ended
+}
+
+// New returns a Runner. It touches nothing until a check starts.
+func New(o Options) *Runner {
+	if o.Slots == nil {
+		o.Slots = new(Slots)
+	}
+	return &Runner{options: o, grace: 2 * time.Second, checks: map[queue.BuildID]*entry{}}
+}
+
+// Start begins a check and returns at once; its log can be followed from then
+// on. A repeat for a known build does nothing. After Close, a check has no
+// verdict from the start, and Done is not called.
+func (r *Runner) Start(c Check) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.checks[c.Build] != nil {
+		return
+	}
+	if r.closed {
+		r.checks[c.Build] = &entry{result: resultOf(errCancelled)}
+		return
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	e := &entry{result: Result{State: queue.BuildRunning}, cancel: cancel}
+	r.checks[c.Build] = e
+	b := &build{Options: r.options, Check: c, grace: r.grace, slot: r.options.Slots.take(), checkout: r.checkouts.take()}
+	log, err := b.Logs.Create(c.Build)
+
+	r.running.Go(func() {
+		defer cancel(nil)
+		result := resultOf(ownFault("cannot create the log", err))
+		if err == nil {
+			result = b.run(ctx, log)
+		}
+		r.checkouts.release(b.checkout)
+		r.options.Slots.release(b.slot)
+
+		r.mu.Lock()
+		if ctx.Err() != nil {
+			result = resultOf(errCancelled)
+		}
+		*e = entry{result: result}
+		r.mu.Unlock()
+		if r.options.Done != nil {
+			r.options.Done()
+		}
+	})
+}
+
+// Poll returns a check's result so far, or false if the build is unknown.
+func (r *Runner) Poll(id queue.BuildID) (Result, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.checks[id]; e != nil {
+		return e.result, true
+	}
+	return Result{}, false
+}
+
+// Cancel stops a running check and returns at once. The check stays running
+// until its processes are gone, and then has no verdict.
+func (r *Runner) Cancel(id queue.BuildID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.checks[id]; e != nil && e.cancel != nil {
+		e.cancel(errCancelled)
+	}
+}
+
+// Forget drops the result of a check that has ended.
+func (r *Runner) Forget(id queue.BuildID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.checks[id]; e != nil && e.cancel == nil {
+		delete(r.checks, id)
+	}
+}
+
+// Close cancels all checks and waits for them.
+func (r *Runner) Close() {
+	r.mu.Lock()
+	r.closed = true
+	for _, e := range r.checks {
+		if e.cancel != nil {
+			e.cancel(errCancelled)
+		}
+	}
+	r.mu.Unlock()
+	r.running.Wait()
+}

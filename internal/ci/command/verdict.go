@@ -1,0 +1,64 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// ownError is a failure that no change could have caused.
+type ownError struct{ error }
+
+// ownFault marks err, if there is one, as ours.
+func ownFault(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return ownError{fmt.Errorf("%s: %w", what, err)}
+}
+
+func isOwnFault(err error) bool {
+	_, ok := errors.AsType[ownError](err)
+	return ok
+}
+
+// timeoutError is the timeout that a check ran past.
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string {
+	limit := time.Duration(e).String()
+	if strings.HasSuffix(limit, "m0s") {
+		limit = strings.TrimSuffix(limit, "0s")
+	}
+	if strings.HasSuffix(limit, "h0m") {
+		limit = strings.TrimSuffix(limit, "0m")
+	}
+	return "the check ran past its timeout of " + limit
+}
+
+// resultOf is the verdict on a check that ended with err.
+func resultOf(err error) Result {
+	switch {
+	case err == nil:
+		return Result{State: queue.BuildGreen}
+	case errors.Is(err, errCancelled), isOwnFault(err):
+		return Result{State: queue.BuildNoVerdict, Detail: err.Error()}
+	}
+	_, timedOut := errors.AsType[timeoutError](err)
+	return Result{State: queue.BuildRed, TimedOut: timedOut, Detail: err.Error()}
+}
+
+// outcome is the last line of a check's log.
+func (r Result) outcome() string {
+	switch r.State {
+	case queue.BuildGreen:
+		return "green"
+	case queue.BuildRed:
+		return "red: " + r.Detail
+	default:
+		return "no verdict: " + r.Detail
+	}
+}
