@@ -1,0 +1,49 @@
+package git
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Diff is how two trees differ.
+type Diff struct {
+	// From and To are commits or trees in the mirror.
+	From, To queue.Commit
+	// Paths has both the old and the new path of a renamed file.
+	Paths []string
+	// Lines is those added plus those deleted.
+	Lines int
+}
+
+// Diff compares two commits or trees.
+func (m *Mirror) Diff(ctx context.Context, from, to queue.Commit) (Diff, error) {
+	diff := Diff{From: from, To: to}
+	out, err := m.run(ctx, "", "diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none", string(from), string(to))
+	if err != nil {
+		return diff, err
+	}
+	for _, entry := range nulFields(out) {
+		columns := strings.SplitN(entry, "\t", 3)
+		// A binary file's counts are "-", which reads as 0.
+		added, _ := strconv.Atoi(columns[0])
+		deleted, _ := strconv.Atoi(columns[1])
+		diff.Paths, diff.Lines = append(diff.Paths, columns[2]), diff.Lines+added+deleted
+	}
+	return diff, nil
+}
+
+// Contains reports whether ancestor is commit, or is in its history. The mirror
+// must have commit; if it lacks ancestor, the answer is no.
+func (m *Mirror) Contains(ctx context.Context, commit, ancestor queue.Commit) (bool, error) {
+	_, err := m.run(ctx, "", "cat-file", "-e", string(ancestor))
+	if err == nil {
+		_, err = m.run(ctx, "", "merge-base", "--is-ancestor", string(ancestor), string(commit))
+	}
+	if exitedWith(err, 1) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,229 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+const (
+	// pinPrefix holds a ref for each commit that the queue needs, named by its
+	// id. Git writes the ref only once all of the commit's objects are there.
+	pinPrefix    = "refs/pins/"
+	fetchTimeout = time.Hour
+	sha256Digits = 64
+)
+
+// mirrorSettings override the user's configuration, which otherwise applies.
+var mirrorSettings = []string{
+	"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "maintenance.auto=false", "gc.autoDetach=false",
+	"fetch.writeCommitGraph=false", "push.followTags=false", "push.negotiate=false",
+}
+
+// Options say where a mirror is, and what it mirrors.
+type Options struct {
+	Dir    string
+	Remote Remote
+	// Sample is any commit of the remote. Its length tells the hash function.
+	Sample queue.Commit
+	// Borrow reads a local remote's objects in place instead of copying them.
+	// That suits a short life only, since the remote's gc knows nothing of us.
+	Borrow bool
+}
+
+// Mirror is a bare repository that one process owns. It is safe for concurrent use.
+type Mirror struct {
+	Remote Remote
+	Dir    string
+
+	settings  []string
+	committer string
+	emptyTree queue.Commit
+	borrowed  bool
+
+	fetching sync.Mutex // one fetch or clean-up at a time
+	pins     memo[queue.Commit, bool]
+	written  memo[string, queue.Commit]
+	applied  memo[application, snapshot]
+}
+
+// Open opens a mirror, making it if need be.
+func Open(ctx context.Context, o Options) (*Mirror, error) {
+	m := &Mirror{Remote: o.Remote, Dir: o.Dir, settings: mirrorSettings}
+	if err := m.open(ctx, o); err != nil {
+		return nil, fmt.Errorf("open the mirror in %s: %w", o.Dir, err)
+	}
+	return m, nil
+}
+
+func (m *Mirror) open(ctx context.Context, o Options) error {
+	format := "sha1"
+	if len(o.Sample) == sha256Digits {
+		format = "sha256"
+	}
+	if err := removeLocks(m.Dir); err != nil {
+		return err
+	}
+	if _, err := Run(ctx, "", "init", "--quiet", "--bare", "--template=", "--object-format="+format, "--", m.Dir); err != nil {
+		return err
+	}
+	configDir := m.Dir
+	if dir, local := m.Remote.Path(); local {
+		// A local repository may define merge drivers, and who its owner is.
+		if out, err := Run(ctx, dir, "config", "-z", "--local", "--get-regexp", `^merge\.`); err == nil {
+			for _, entry := range nulFields(out) {
+				m.settings = append(slices.Clip(m.settings), strings.Replace(entry, "\n", "=", 1))
+			}
+		}
+		if _, err := os.Stat(dir); err == nil {
+			configDir = dir
+		}
+		if o.Borrow {
+			if err := m.borrow(ctx, dir); err != nil {
+				return err
+			}
+		}
+	}
+	ident, _ := Run(ctx, configDir, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+	m.committer = cmp.Or(ident[:strings.LastIndexByte(ident, '>')+1], "Interlock <interlock@localhost>")
+
+	tree, err := m.run(ctx, "", "hash-object", "-w", "-t", "tree", "--stdin")
+	if err != nil {
+		return err
+	}
+	m.emptyTree = queue.Commit(tree)
+	pins, err := m.run(ctx, "", "for-each-ref", "--format=%(objectname)", pinPrefix)
+	for id := range strings.FieldsSeq(pins) {
+		m.pins.put(queue.Commit(id), true)
+	}
+	return err
+}
+
+// removeLocks clears what a git that was killed left in the way.
+func removeLocks(dir string) error {
+	for _, pattern := range []string{"*.lock", pinPrefix + "*.lock"} {
+		locks, err := fs.Glob(os.DirFS(dir), pattern)
+		if err != nil {
+			return err
+		}
+		for _, lock := range locks {
+			if err := os.RemoveAll(filepath.Join(dir, lock)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Mirror) borrow(ctx context.Context, dir string) error {
+	common, err := Run(ctx, dir, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	if err != nil {
+		return err
+	}
+	m.borrowed = true
+	shallow, err := os.ReadFile(filepath.Join(common, "shallow"))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(m.Dir, "shallow"), shallow, 0o644)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(filepath.Join(m.Dir, "objects", "info", "alternates"), []byte(filepath.Join(common, "objects")+"\n"), 0o644)
+}
+
+func (m *Mirror) command(ctx context.Context, args ...string) *exec.Cmd {
+	global := []string{"--git-dir=" + m.Dir, "--literal-pathspecs"}
+	for _, setting := range m.settings {
+		global = append(global, "-c", setting)
+	}
+	return Command(ctx, m.Dir, append(global, args...)...)
+}
+
+func (m *Mirror) run(ctx context.Context, stdin string, args ...string) (string, error) {
+	cmd := m.command(ctx, args...)
+	if stdin != "" {
+		cmd.Stdin = strings.NewReader(stdin)
+	}
+	out, err := output(cmd)
+	return strings.TrimSuffix(out, "\n"), err
+}
+
+// EmptyTree is the id of the tree with no files, which git diffs like a commit.
+func (m *Mirror) EmptyTree() queue.Commit { return m.emptyTree }
+
+func (m *Mirror) unpinned(commits []queue.Commit) []queue.Commit {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(commits))), func(c queue.Commit) bool {
+		_, pinned := m.pins.get(c)
+		return pinned
+	})
+}
+
+// Fetch makes sure that the mirror has these commits, and keeps them. It asks
+// the remote only if one is missing, and then once for all.
+func (m *Mirror) Fetch(ctx context.Context, commits ...queue.Commit) error {
+	if m.borrowed || len(m.unpinned(commits)) == 0 {
+		return nil
+	}
+	m.fetching.Lock()
+	defer m.fetching.Unlock()
+	missing := m.unpinned(commits)
+	if len(missing) == 0 {
+		return nil
+	}
+	var refspecs strings.Builder
+	for _, c := range missing {
+		fmt.Fprintf(&refspecs, "%s:%s%s\n", c, pinPrefix, c)
+	}
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	if _, err := m.run(ctx, refspecs.String(), "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
+		"--no-recurse-submodules", "--update-shallow", "--stdin", "--", string(m.Remote)); err != nil {
+		return &UnreachableError{m.Remote, err}
+	}
+	for _, c := range missing {
+		m.pins.put(c, true)
+	}
+	return nil
+}
+
+// Keep pins a commit that was composed here. It fails if the mirror lacks it.
+func (m *Mirror) Keep(ctx context.Context, c queue.Commit) error {
+	if _, err := m.run(ctx, "", "update-ref", pinPrefix+string(c), string(c)); err != nil {
+		return err
+	}
+	m.pins.put(c, true)
+	return nil
+}
+
+// Tidy lets go of all commits but these, and lets git repack if it sees fit.
+// Git keeps an unwanted object for two weeks, so work under way is safe.
+func (m *Mirror) Tidy(ctx context.Context, keep []queue.Commit) error {
+	m.fetching.Lock()
+	defer m.fetching.Unlock()
+	var deletions strings.Builder
+	for id := range m.pins.clear() {
+		if slices.Contains(keep, id) {
+			m.pins.put(id, true)
+		} else {
+			fmt.Fprintf(&deletions, "delete %s%s\n", pinPrefix, id)
+		}
+	}
+	m.written.clear()
+	m.applied.clear()
+	if _, err := m.run(ctx, deletions.String(), "update-ref", "--stdin"); err != nil {
+		return err
+	}
+	_, err := m.run(ctx, "", "-c", "gc.pruneExpire=2.weeks.ago", "gc", "--auto", "--quiet")
+	return err
+}

@@ -1,0 +1,81 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// PushTimeout is how long a push may take. After it, the pusher has given up.
+const PushTimeout = 5 * time.Minute
+
+// RefusedError is the remote's clear no to a push: the trunk did not move.
+type RefusedError struct{ Words string }
+
+func (e *RefusedError) Error() string { return "the push was refused: " + e.Words }
+
+// accidents are the remote's words for a lost race or a fault of its own, as
+// opposed to a ruling on what was pushed.
+var accidents = []string{"failed to update ref", "incorrect old value", "cannot lock ref", "failed to lock", "unpacker error", "reference already exists"}
+
+// Push moves a branch from onto to commit, which must descend from it, provided
+// that the branch is still at onto. After any error but a RefusedError it is
+// not known whether the branch moved.
+func (m *Mirror) Push(ctx context.Context, branch string, onto, commit queue.Commit) error {
+	ctx, cancel := context.WithTimeout(ctx, PushTimeout)
+	defer cancel()
+	ref := BranchPrefix + branch
+	worktrees, err := m.Remote.Worktrees(ctx)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(worktrees, func(w Worktree) bool { return w.FullRef == ref }); i >= 0 {
+		return m.fastForward(ctx, worktrees[i], onto, commit)
+	}
+
+	out, err := m.run(ctx, "", "push", "--porcelain", "--no-verify", "--recurse-submodules=no",
+		"--force-with-lease="+ref+":"+string(onto), "--", string(m.Remote), string(commit)+":"+ref)
+	failed, ok := errors.AsType[*Error](err)
+	if !ok {
+		return nil
+	}
+	_, summary, rejected := strings.Cut(out, "\t[remote rejected] ")
+	summary, _, _ = strings.Cut(summary, "\n")
+	if !rejected || slices.ContainsFunc(accidents, func(words string) bool { return strings.Contains(summary, words) }) {
+		return &UnreachableError{m.Remote, fmt.Errorf("the push failed: %w", err)}
+	}
+	var words []string
+	for line := range strings.Lines(failed.Stderr) {
+		if said, ok := strings.CutPrefix(line, "remote:"); ok {
+			words = append(words, strings.Fields(said)...)
+		}
+	}
+	return &RefusedError{strings.Join(append(words, summary), " ")}
+}
+
+// fastForward moves a branch that is checked out, files and all. Git refuses if
+// that would overwrite an edit, or a file that it does not track.
+func (m *Mirror) fastForward(ctx context.Context, w Worktree, onto, commit queue.Commit) error {
+	if w.Head != onto && w.Head != commit {
+		return fmt.Errorf("the trunk has moved to %s", w.Head.Short())
+	}
+	// Stopping half way through would leave the user's files neither old nor new.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), PushTimeout)
+	defer cancel()
+	if _, err := Run(ctx, w.Dir, "-c", "protocol.version=2", "-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags",
+		"--no-prune", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--", m.Dir, string(commit)); err != nil {
+		return &UnreachableError{m.Remote, err}
+	}
+	cmd := Command(ctx, w.Dir, "merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", string(commit))
+	cmd.Env = append(cmd.Env, "GIT_REFLOG_ACTION=interlock")
+	if _, err := output(cmd); err != nil {
+		return &RefusedError{fmt.Sprintf("%s is checked out in %s, and cannot be fast-forwarded there: %s",
+			strings.TrimPrefix(w.FullRef, BranchPrefix), w.Dir, err)}
+	}
+	return nil
+}

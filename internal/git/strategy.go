@@ -1,0 +1,158 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// draft is a commit that is yet to be written.
+type draft struct {
+	tree queue.Commit
+	// merges is a second parent. A commit that has one is authored by the queue.
+	merges  queue.Commit
+	author  string // with its date
+	message string
+}
+
+// draft works out the commits that a request becomes, and the tree that
+// `git merge` gives. Under every strategy the last commit has that tree.
+func (c Composition) draft(ctx context.Context, r *queue.Request) ([]draft, queue.Commit, error) {
+	fresh, bases := c.history.walk(r.Head, c.had)
+	if len(fresh) == 0 {
+		return nil, c.at.tree, nil
+	}
+	if len(bases) == 0 {
+		return nil, c.at.tree, &ApplyError{Reason: queue.Unsupported,
+			Detail: "unrelated histories: it shares no commit with the trunk; branch from the trunk instead, or deepen the clone if it is shallow"}
+	}
+	result := merged{tree: fresh[len(fresh)-1].tree, clean: true}
+	if !slices.Contains(bases, c.at.commit) || len(bases) > 1 {
+		var err error
+		if result, err = c.mirror.merge(ctx, c.at.tree, bases, r.Head); err != nil {
+			return nil, "", err
+		}
+	}
+	switch {
+	case !result.clean:
+		return nil, result.tree, &ApplyError{Reason: queue.MergeConflict, Paths: result.conflicts}
+	case result.tree == c.at.tree:
+		return nil, result.tree, nil
+	case r.Strategy == queue.Merge:
+		return []draft{{tree: result.tree, merges: r.Head, message: mergeMessage(r)}}, result.tree, nil
+	case r.Strategy == queue.Squash || len(fresh) == 1 && len(fresh[0].parents) == 1:
+		return []draft{squash(fresh, result.tree)}, result.tree, nil
+	}
+	drafts, err := c.rebase(ctx, fresh, result.tree)
+	return drafts, result.tree, err
+}
+
+func mergeMessage(r *queue.Request) string {
+	if branch, ok := strings.CutPrefix(r.FullRef, BranchPrefix); ok {
+		return fmt.Sprintf("Merge branch '%s'\n", branch)
+	}
+	return fmt.Sprintf("Merge '%s'\n", r.Ref)
+}
+
+// squash makes one commit of a branch. It has the first commit's author and
+// subject, every message and trailer, and the other authors as co-authors.
+func squash(fresh []*commit, tree queue.Commit) draft {
+	head := fresh[len(fresh)-1]
+	commits := slices.DeleteFunc(slices.Clone(fresh), func(c *commit) bool { return len(c.parents) > 1 })
+	if len(commits) == 0 {
+		commits = []*commit{head}
+	}
+	first := commits[0]
+	d := draft{tree: tree, author: first.author + " " + first.date}
+	if len(commits) == 1 {
+		d.message = first.messageNaming(head.id)
+		return d
+	}
+	var texts, trailers []string
+	for _, c := range commits {
+		text := strings.TrimRight(c.plainMessage(), "\n")
+		text = strings.TrimSuffix(text, "\n\n"+strings.Join(c.plainTrailers(), "\n"))
+		if c != first {
+			text = "* " + text
+		}
+		texts = append(texts, text)
+		credit := c.plainTrailers()
+		if c.author != first.author {
+			credit = append(credit, "Co-authored-by: "+c.author)
+		}
+		for _, trailer := range credit {
+			if !slices.Contains(trailers, trailer) {
+				trailers = append(trailers, trailer)
+			}
+		}
+	}
+	d.message = strings.Join(texts, "\n\n") + "\n\n" + strings.Join(append(trailers, headLine(head.id)), "\n")
+	return d
+}
+
+// rebase replays a branch's commits one by one, as `git rebase` does: it leaves
+// out merges, and commits that have become empty.
+func (c Composition) rebase(ctx context.Context, fresh []*commit, want queue.Commit) ([]draft, error) {
+	unsupported := func(why string) error {
+		return &ApplyError{Reason: queue.Unsupported, Detail: "it cannot be rebased, because " + why +
+			"; rebase it yourself, or land it with the merge or squash strategy"}
+	}
+	var drafts []draft
+	var last *commit
+	tree := c.at.tree
+	for _, own := range fresh {
+		if len(own.parents) == 0 {
+			return nil, unsupported("it merges in an unrelated history")
+		}
+		if len(own.parents) > 1 {
+			continue
+		}
+		parent, result := c.history.own[own.parents[0]], merged{tree: own.tree, clean: true}
+		if parent == nil || parent.tree != tree {
+			var err error
+			if result, err = c.mirror.merge(ctx, tree, own.parents, own.id); err != nil {
+				return nil, err
+			}
+		}
+		if !result.clean {
+			return nil, &ApplyError{Reason: queue.MergeConflict, Paths: result.conflicts}
+		}
+		if alwaysEmpty := parent != nil && parent.tree == own.tree; result.tree != tree || alwaysEmpty {
+			tree, last = result.tree, own
+			drafts = append(drafts, draft{tree: tree, author: own.author + " " + own.date, message: own.plainMessage()})
+		}
+	}
+	if tree != want {
+		return nil, unsupported("its commits, one by one, give other files than merging it does (a merge commit in it may hold changes of its own)")
+	}
+	drafts[len(drafts)-1].message = last.messageNaming(fresh[len(fresh)-1].id)
+	return drafts, nil
+}
+
+func headLine(head queue.Commit) string { return fmt.Sprintf("%s: %s\n", headTrailer, head) }
+
+func isHeadLine(line string) bool { return strings.HasPrefix(line, headTrailer+":") }
+
+// plainMessage leaves out head trailers that a cherry-pick brought along.
+func (c *commit) plainMessage() string {
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(c.message)), isHeadLine), "")
+}
+
+func (c *commit) plainTrailers() []string {
+	return slices.DeleteFunc(slices.Clone(c.trailers), isHeadLine)
+}
+
+// messageNaming is the commit's message, with a trailer for the landed head.
+func (c *commit) messageNaming(head queue.Commit) string {
+	text := strings.TrimRight(c.plainMessage(), " \t\r\n")
+	switch {
+	case text == "":
+		text = "(no message)\n" // git never reads the first paragraph as trailers
+	case len(c.plainTrailers()) == 0:
+		text += "\n"
+	}
+	return text + "\n" + headLine(head)
+}
