@@ -55,7 +55,7 @@ func (c *checkout) resetOrRemake(ctx context.Context) (tree, error) {
 		c.log.note("making " + c.dir + " anew, after: " + err.Error())
 	}
 	if err := discard(c.dir); err != nil {
-		return nil, ownFault("cannot clear the checkout", err)
+		return nil, c.cannotCreate(err)
 	}
 	return c.reset(ctx)
 }
@@ -110,6 +110,10 @@ func (c *checkout) writeFiles(ctx context.Context, t tree) error {
 		if err := readTree(); err != nil {
 			return err
 		}
+	}
+	// The check may have made the old list read-only.
+	if err := os.RemoveAll(c.gitPath(savedAttributes)); err != nil {
+		return err
 	}
 	if err := os.WriteFile(c.gitPath(savedAttributes), []byte(attributes.String()), 0o644); err != nil {
 		return err

@@ -50,9 +50,12 @@ func discard(path string) error {
 	return errors.Join(os.Remove(aside), os.Rename(path, aside))
 }
 
-// ensureDir makes path a directory, in place of any file or symbolic link.
+// ensureDir makes path a writable directory, in place of any file or symbolic link.
 func ensureDir(path string) error {
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		if mode, locked := unlocked(info); locked {
+			return os.Chmod(path, mode)
+		}
 		return nil
 	}
 	if err := os.RemoveAll(path); err != nil {

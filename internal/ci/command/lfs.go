@@ -45,25 +45,41 @@ func (c *checkout) fillLFS(ctx context.Context, t tree) error {
 		remote = "upstream"
 		call.settings = append(call.settings, setting{"remote.upstream.url", url})
 	}
-	// Git LFS looks in the store beside each alternate before it downloads.
-	var alternates []string
-	for _, gitDir := range src.local {
-		if _, err := os.Stat(filepath.Join(gitDir, "lfs")); err == nil {
-			alternates = append(alternates, quoteAlternate(filepath.Join(gitDir, "objects")))
-		}
+	alternates, err := c.lfsAlternates(ctx, src)
+	if err != nil {
+		return err
 	}
-	if len(alternates) > 0 {
-		call.env = []string{"GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strings.Join(alternates, ":")}
-	}
+	call.env = []string{"GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strings.Join(alternates, ":")}
 	if _, err := call.run(ctx, "lfs", "pull", remote); err != nil {
 		return err
 	}
 	return c.saveIndex()
 }
 
-func quoteAlternate(path string) string {
-	if strings.Contains(path, ":") {
-		return strconv.Quote(path)
+// lfsAlternates lists the object directories that Git LFS must be told of. It
+// does not follow an alternate's own alternates, and silently skips pointers
+// that it cannot read. It also looks in the LFS store beside each directory
+// before it downloads, which is how a working clone's files are found.
+func (c *checkout) lfsAlternates(ctx context.Context, src *source) ([]string, error) {
+	out, err := gitCall{dir: c.dir, settings: []setting{{"core.quotePath", "false"}}}.run(ctx, "count-objects", "-v")
+	if err != nil {
+		return nil, err
 	}
-	return path
+	var dirs []string
+	for line := range strings.SplitSeq(out, "\n") {
+		if dir, ok := strings.CutPrefix(line, "alternate: "); ok {
+			dirs = append(dirs, dir)
+		}
+	}
+	for _, gitDir := range src.local {
+		if _, err := os.Stat(filepath.Join(gitDir, "lfs")); err == nil {
+			dirs = append(dirs, filepath.Join(gitDir, "objects"))
+		}
+	}
+	for i, dir := range dirs {
+		if strings.Contains(dir, ":") && !strings.HasPrefix(dir, `"`) {
+			dirs[i] = strconv.Quote(dir)
+		}
+	}
+	return dirs, nil
 }

@@ -23,7 +23,7 @@ const (
 // check's config, hooks, refs, locks and unfinished merges in one go.
 func (c *checkout) renewRepository(ctx context.Context) error {
 	if err := ensureDir(c.dir); err != nil {
-		return ownFault("cannot create the checkout", err)
+		return c.cannotCreate(err)
 	}
 	keep := []string{savedIndex, savedAttributes, "lfs"}
 	if c.mirror == "" {
@@ -46,7 +46,7 @@ func (c *checkout) renewRepository(ctx context.Context) error {
 	// HEAD is later written as a plain file, which only this ref format reads.
 	call := gitCall{dir: c.dir, env: []string{"GIT_DEFAULT_REF_FORMAT=files"}}
 	if _, err := call.run(ctx, "init", "--quiet", "--template=", "--object-format="+format); err != nil {
-		return ownFault("cannot create the checkout", err)
+		return c.cannotCreate(err)
 	}
 	origin, _ := splitCredentials(c.origin)
 	if err := c.configure(setting{"remote.origin.url", origin}, setting{"remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"}); err != nil {
@@ -56,6 +56,14 @@ func (c *checkout) renewRepository(ctx context.Context) error {
 		return nil
 	}
 	return ownFault("cannot borrow the mirror's objects", c.borrowObjects())
+}
+
+// cannotCreate is our fault, except in a submodule, whose path the change chose.
+func (c *checkout) cannotCreate(err error) error {
+	if c.mirror == "" {
+		return err
+	}
+	return ownFault("cannot create the checkout", err)
 }
 
 func (c *checkout) borrowObjects() error {

@@ -1,0 +1,29 @@
+package command
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/gittest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// BenchmarkOverhead times an instant check in a small, reused checkout.
+func BenchmarkOverhead(b *testing.B) {
+	repo, done := gittest.New(b, gittest.Files{"a": "one"}), make(chan struct{}, 1)
+	r := New(Options{
+		Command: "true", Dir: b.TempDir(), Mirror: filepath.Join(repo.Dir, ".git"), Repo: repo.Dir,
+		Logs: buildlog.New(b.TempDir()), Done: func() { done <- struct{}{} },
+	})
+	defer r.Close()
+	c := Check{Commit: repo.Rev("HEAD"), Base: repo.Rev("HEAD")}
+	for b.Loop() {
+		c.Build++
+		r.Start(c)
+		<-done
+		if result, _ := r.Poll(c.Build); result.State != queue.BuildGreen {
+			b.Fatalf("%+v", result)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package command
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/gittest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func TestMain(m *testing.M) {
+	gittest.Isolate()
+	if os.Getenv(victimVariable) != "" {
+		runVictim()
+	}
+	os.Exit(m.Run())
+}
+
+// fixture is a runner whose check is a script that the test gives for each build.
+type fixture struct {
+	*Runner
+	t       *testing.T
+	repo    *gittest.Repo
+	scripts string
+	last    queue.BuildID
+	done    chan struct{}
+}
+
+// newFixture uses a working repository as both the mirror and the real repository.
+func newFixture(t *testing.T, repo *gittest.Repo, adjust ...func(*Options)) *fixture {
+	t.Helper()
+	f := &fixture{t: t, repo: repo, scripts: t.TempDir(), done: make(chan struct{}, 100)}
+	o := Options{
+		Command: `set -e; . "` + f.scripts + `/$INTERLOCK_BUILD"`,
+		Dir:     filepath.Join(t.TempDir(), "check outs"),
+		Mirror:  filepath.Join(repo.Dir, ".git"),
+		Repo:    repo.Dir,
+		Logs:    buildlog.New(t.TempDir()),
+		Slots:   new(Slots),
+		Done:    func() { f.done <- struct{}{} },
+	}
+	for _, change := range adjust {
+		change(&o)
+	}
+	f.Runner = New(o)
+	t.Cleanup(func() {
+		f.Close()
+		unlock(o.Dir)
+	})
+	return f
+}
+
+func plainRepo(t *testing.T) *gittest.Repo { return gittest.New(t, gittest.Files{"a": "one\n"}) }
+
+// start checks the repository's HEAD.
+func (f *fixture) start(script string) queue.BuildID {
+	head := f.repo.Rev("HEAD")
+	return f.startCheck(Check{Commit: head, Base: head}, script)
+}
+
+func (f *fixture) startCheck(c Check, script string) queue.BuildID {
+	f.t.Helper()
+	f.last++
+	c.Build = f.last
+	// Under set -e, a failed test does not always end a script, but these do.
+	const helpers = `is() { [ "$1" = "$2" ] || { echo "got '$1', want '$2'"; exit 1; }; }
+gone() { for f; do is "$(ls -d "$f" 2>/dev/null)" ""; done; }
+pristine() { is "$(git status --porcelain --ignore-submodules=none 2>&1)" ""; }
+`
+	must(f.t, os.WriteFile(filepath.Join(f.scripts, fmt.Sprint(c.Build)), []byte(helpers+script), 0o644))
+	f.Start(c)
+	return c.Build
+}
+
+func (f *fixture) wait(id queue.BuildID) Result {
+	for {
+		if result, _ := f.Poll(id); result.State != queue.BuildRunning {
+			return result
+		}
+		<-f.done
+	}
+}
+
+func (f *fixture) log(id queue.BuildID) string {
+	var log strings.Builder
+	_ = f.options.Logs.Copy(f.t.Context(), &log, id, false) // some tests have no log
+	return log.String()
+}
+
+// awaitLine returns once the check has printed a line.
+func (f *fixture) awaitLine(id queue.BuildID, line string) {
+	f.t.Helper()
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(f.options.Logs.Copy(f.t.Context(), w, id, true)) }()
+	if !scanFor(r, line) {
+		f.t.Fatalf("the check never printed %q:\n%s", line, f.log(id))
+	}
+}
+
+// expect waits for a result, and returns the log, which must hold all the given words.
+func (f *fixture) expect(id queue.BuildID, want Result, words ...string) string {
+	f.t.Helper()
+	got, log := f.wait(id), f.log(id)
+	if got != want {
+		f.t.Fatalf("build %d: got %+v, want %+v\n%s", id, got, want, log)
+	}
+	for _, word := range words {
+		if !strings.Contains(log, word) {
+			f.t.Fatalf("the log lacks %q:\n%s", word, log)
+		}
+	}
+	return log
+}
+
+func (f *fixture) passes(script string) string {
+	f.t.Helper()
+	return f.expect(f.start(script), green)
+}
+
+var (
+	green      = Result{State: queue.BuildGreen}
+	cancelled  = Result{State: queue.BuildNoVerdict, Detail: "the check was cancelled"}
+	noCheckout = red("the commit could not be checked out")
+)
+
+func red(detail string) Result { return Result{State: queue.BuildRed, Detail: detail} }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// globalConfig gives the user a git configuration for the rest of the test.
+func globalConfig(t *testing.T, text string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "gitconfig")
+	must(t, os.WriteFile(path, []byte(text), 0o644))
+	t.Setenv("GIT_CONFIG_GLOBAL", path)
+}
