@@ -66,6 +66,12 @@ func (g *Gate) Suspect(id queue.BatchID) bool {
 	return slices.ContainsFunc(g.holding[id], func(build *queue.Build) bool { return g.singlesOut(build, id) })
 }
 
+// Accuses reports whether a build is a red build of the batch's own that lacked
+// nothing it might need from the trunk as it is now.
+func (g *Gate) Accuses(build *queue.Build, b *queue.Batch) bool {
+	return g.singlesOut(build, b.ID) && !g.lacked(build, b)
+}
+
 func (g *Gate) singlesOut(build *queue.Build, id queue.BatchID) bool {
 	return g.Incriminates(build) && build.Holds(id) &&
 		!slices.ContainsFunc(build.Batches, func(other queue.BatchID) bool { return other != id && !g.landed(other) })

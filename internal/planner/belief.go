@@ -1,0 +1,83 @@
+package planner
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+const (
+	// clashShare is the share of bad batches that can pass a build, because they
+	// fail only together with another.
+	clashShare = 0.25
+	// needShare is the chance that a build is red because it lacked a batch that
+	// has since landed.
+	needShare = 0.05
+)
+
+// believe samples the futures in which each batch is bad. Batches that are not
+// active will not land for now, so they count as bad in all.
+func (p *step) believe() {
+	var reds []red
+	for _, b := range p.builds {
+		if b.State == queue.BuildRed && p.isEvidence(b) && !b.tainted && b.members.without(p.active).empty() {
+			excuse := p.learned.flake()
+			if b.lacking {
+				excuse += needShare
+			}
+			reds = append(reds, red{members: b.members, excuse: excuse})
+			p.suspects = p.suspects.or(b.members)
+			for i := range p.active.without(b.members).all() {
+				p.batches[i].failedWithout = p.batches[i].failedWithout.or(b.members)
+			}
+		}
+	}
+	odds := make([]float64, len(p.batches))
+	for i := range p.batches {
+		b := &p.batches[i]
+		if b.vouched {
+			p.suspects.remove(i)
+		} else {
+			odds[i] = p.learned.odds(b.Batch) * math.Pow(clashShare, float64(b.greens))
+		}
+	}
+	jointly := sampleSuspects(p.suspects, odds, reds)
+	for i := range p.batches {
+		b := &p.batches[i]
+		switch {
+		case !p.active.has(i):
+			b.bad, b.risk = always, 1
+		case p.suspects.has(i):
+			b.bad, b.risk = jointly[i], jointly[i].chance()
+		default:
+			b.risk = odds[i] / (1 + odds[i])
+			b.bad = draw(b.risk, uint64(b.ID))
+		}
+		b.doomed = b.bad
+		for parent := range b.stack.all() {
+			b.doomed = b.doomed.or(p.batches[parent].bad)
+		}
+	}
+}
+
+// isEvidence reports whether a red build says anything about its batches.
+func (p *step) isEvidence(b *build) bool {
+	return p.gate.Incriminates(b.Build) && (b.Alone || !p.serial)
+}
+
+// draw picks that share of the futures. A seed gives the same ones at every
+// step, so that the planner does not change its mind for no reason.
+func draw(share float64, seed uint64) (drawn futures) {
+	var random rand.PCG
+	random.Seed(seed, seed*0x9e3779b97f4a7c15)
+	for n := min(int(share*futureCount+uniform(&random)), futureCount); n > 0; {
+		if f := future(int(random.Uint64() % futureCount)); drawn.and(f).never() {
+			drawn = drawn.or(f)
+			n--
+		}
+	}
+	return drawn
+}
+
+func uniform(random *rand.PCG) float64 { return float64(random.Uint64()>>11) / (1 << 53) }

@@ -1,0 +1,74 @@
+package planner
+
+// mostPassengers is how many dependencies a batch may bring along into a union.
+const mostPassengers = 4
+
+// grow adds batches to a candidate, in order of arrival, while each adds more
+// than it puts at risk. It estimates as it goes, and values the result in full.
+func (p *step) grow(c candidate) candidate {
+	if !p.Rules.Grouping || c.value == 0 || c.target.never() {
+		return c
+	}
+	seed := c.members
+	target := c.target
+	for i := range seed.all() {
+		target = target.without(p.batches[i].bad)
+	}
+	// A hedge bets against some dependencies, and so does all that joins it.
+	betAgainst := p.batches[c.seed].yields.without(seed)
+	runTime := p.runTime(seed)
+	worth := c.value / p.pace(runTime)
+	reach := target.chance()
+	for i := range p.active.without(seed).without(betAgainst).all() {
+		b := &p.batches[i]
+		useful := target.without(b.decided)
+		if useful.never() {
+			continue
+		}
+		joining := b.yields.without(c.members).without(betAgainst)
+		if joining.count() > mostPassengers {
+			continue
+		}
+		joining = p.withStacks(joining.or(only(i))).without(c.members)
+		members := c.members.or(joining)
+		useful = useful.without(p.anyLands(b.conflicts.and(p.landing).without(members)))
+		survival, left := p.survival(joining, target)
+		gain := b.weight * reach * useful.chance() / target.chance()
+		longer := max(runTime, p.runTime(joining))
+		if grown := (worth + gain) * survival; grown*p.pace(longer) > worth*p.pace(runTime) && !left.never() {
+			c.members, worth, runTime, target, reach = members, grown, longer, left, reach*survival
+		}
+	}
+	if c.members == seed {
+		return c
+	}
+	return p.valued(c)
+}
+
+// survival is the chance that the batches are sound in the target futures, and
+// the futures in which they are. Only suspects depend on the target; for the
+// rest the exact risk is used, so that sampling noise does not pick among equals.
+func (p *step) survival(batches set, target futures) (float64, futures) {
+	chance := 1.0
+	for i := range batches.all() {
+		b := &p.batches[i]
+		left := target.without(b.bad)
+		switch {
+		case left.never():
+			return 0, left
+		case p.suspects.has(i):
+			chance *= left.chance() / target.chance()
+		default:
+			chance *= 1 - b.risk
+		}
+		target = left
+	}
+	return chance, target
+}
+
+func (p *step) withStacks(batches set) set {
+	for i := range batches.all() {
+		batches = batches.or(p.batches[i].stack)
+	}
+	return batches
+}

@@ -1,0 +1,114 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+var (
+	// idlePrice is the value, in batches decided per typical build, that a build
+	// must have to start when all slots are free, and fullPrice to take the last.
+	idlePrice = 0.15
+	fullPrice = 0.4
+	// keepShare is the part of its price that a running build must still be
+	// worth. The gap keeps a build from being started and cancelled by turns.
+	keepShare = 0.4
+)
+
+// price rises as the slots fill, to keep the last ones for batches yet to come.
+func (p *step) price(busy int) float64 {
+	full := min(float64(busy)/float64(p.budget()), 1)
+	return idlePrice + (fullPrice-idlePrice)*full*full
+}
+
+// speculate plans the builds on a trunk that is not known to be failing.
+func (p *step) speculate() {
+	if p.confirming() {
+		return
+	}
+	p.coverOrCancel()
+	p.cancelTrunkBuilds()
+	if p.confirmAlone(false) {
+		return
+	}
+	if p.trunkIsOverdue() {
+		p.buildTrunk()
+	}
+	p.startCandidates()
+	if p.blameAwaitsTrunk() {
+		p.buildTrunk()
+	}
+	if p.busy() == 0 && !p.confirmAlone(true) {
+		p.unwedge()
+	}
+}
+
+// coverOrCancel takes in the builds so far, oldest first, and cancels those
+// that are no longer worth their slot.
+func (p *step) coverOrCancel() {
+	busy := p.busy()
+	for _, b := range p.builds {
+		// A red build with one member is among that member's reds already, or accuses nobody.
+		if b.State == queue.BuildRed && (b.members.count() == 1 || b.lacking || b.tainted || !p.isEvidence(b)) {
+			continue
+		}
+		effects := p.effects(b)
+		if b.State.Pending() && !p.worthKeeping(b, effects, busy) {
+			p.plan.Cancel = append(p.plan.Cancel, b.ID)
+			continue
+		}
+		p.cover(b, effects)
+	}
+}
+
+func (p *step) worthKeeping(b *build, effects []effect, busy int) bool {
+	switch {
+	case b.spoiled || b.members.empty():
+		return false
+	case busy == 1 && b.stale.empty() && !b.tainted && !b.members.meets(p.convicted):
+		// It may be unwedge's, which has no value to show and would only be started again.
+		return true
+	}
+	_, remaining := p.progress(b)
+	return p.worth(b, effects)*p.pace(remaining) > keepShare*p.price(len(p.running))*min(remaining/p.typical+0.1, 1)
+}
+
+func (p *step) startCandidates() {
+	busy := p.busy()
+	if busy >= p.budget() {
+		return
+	}
+	for seeds := p.seeds(); busy < p.budget(); busy++ {
+		c := p.best(seeds)
+		if c.value < p.price(busy) {
+			return
+		}
+		b := &build{members: c.members, last: c.seed}
+		p.cover(b, p.effects(b))
+		ids := p.ids(c.members)
+		if !p.Rules.Grouping {
+			ids = append(p.ids(c.members.without(only(c.seed))), p.batches[c.seed].ID)
+		}
+		p.plan.Start = append(p.plan.Start, ids)
+	}
+}
+
+// unwedge makes progress in an idle queue whatever the estimates say: it lands
+// what the gate allows, or builds the first batch that could use a build of its
+// own. Such a build lands the batch or accuses it, so this cannot go on for ever.
+func (p *step) unwedge() {
+	if landings := p.landings(false); len(landings) > 0 {
+		p.plan = queue.Plan{Land: landings[0].Landing}
+		return
+	}
+	for i := range p.inPlay.without(p.convicted).all() {
+		passed := func(b *build) bool {
+			return b.State == queue.BuildGreen && b.members == only(i) && b.last == i && b.stale.empty()
+		}
+		if p.batches[i].stack.empty() && !slices.ContainsFunc(p.builds, passed) && p.budget() > 0 {
+			p.plan.Start = append(p.plan.Start, p.ids(only(i)))
+			return
+		}
+	}
+}

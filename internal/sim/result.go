@@ -1,0 +1,52 @@
+package sim
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/interlock/interlock/internal/planner"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Result is what happened in a simulation.
+type Result struct {
+	// Outcomes is by change.
+	Outcomes []Outcome
+	// Landed is the changes in the order that they reached the trunk.
+	Landed   []int
+	Schedule []Step
+	// Builds is every build, as it ended.
+	Builds []queue.Build
+	Pushes int
+	// TrunkRed is set if it stopped on a red trunk that no change mends.
+	TrunkRed bool
+	Learned  planner.Learned
+}
+
+// Outcome is how and when a change ended. Its phase is empty if it did not.
+type Outcome struct {
+	Phase  queue.Phase
+	Reason queue.Reason
+	At     Seconds
+}
+
+// Step is one line of a schedule: a time, and one of the other fields.
+type Step struct {
+	At     Seconds       `json:"t"`
+	Start  []int         `json:"start,omitzero"`
+	Cancel queue.BuildID `json:"cancel,omitzero"`
+	Land   []int         `json:"land,omitzero"`
+	Reject *int          `json:"reject,omitzero"`
+}
+
+// WriteSchedule writes the schedule as JSON Lines.
+func (r *Result) WriteSchedule(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	for _, step := range r.Schedule {
+		if err := encoder.Encode(step); err != nil {
+			return fmt.Errorf("write the schedule: %w", err)
+		}
+	}
+	return nil
+}

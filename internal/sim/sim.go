@@ -1,0 +1,159 @@
+// Package sim runs the real gate and planner on a virtual clock. It plays the
+// part of the server, git and CI, and keeps the truth about each change to
+// itself: the planner sees only snapshots, as it does in a real queue.
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/interlock/interlock/internal/gate"
+	"github.com/interlock/interlock/internal/planner"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// stepsPerChange bounds a simulation, so that a planner that builds for ever is an error and not a hang.
+const stepsPerChange = 300
+
+// Options is all that shapes a simulation besides its workload. The zero value
+// is a queue with the default rules, no history and no faults.
+type Options struct {
+	Strict       bool
+	NoGrouping   bool
+	ConfirmAlone bool
+	Faults       Faults
+}
+
+// world is the state of a simulation. A change's batch id is its index plus 1.
+type world struct {
+	*Workload
+	Result
+	faults Faults
+	rules  queue.Rules
+	trunk  queue.Trunk
+
+	now, wake time.Time
+	batches   []queue.Batch // of the changes that have arrived
+	flying    []int         // the changes in flight
+	runs      []*run        // the builds that a snapshot may need
+
+	trunkBroken, outage bool
+}
+
+var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func batchID(change int) queue.BatchID { return queue.BatchID(change + 1) }
+func changeOf(id queue.BatchID) int    { return int(id) - 1 }
+
+func changesOf(ids []queue.BatchID) []int {
+	changes := make([]int, len(ids))
+	for i, id := range ids {
+		changes[i] = changeOf(id)
+	}
+	return changes
+}
+
+// Run simulates a workload until every change has ended, or the trunk is red
+// for good. It is an error if the gate refuses a proposal or the queue wedges;
+// the result then says what happened up to there.
+func Run(workload *Workload, options Options) (*Result, error) {
+	if err := workload.Validate(); err != nil {
+		return nil, err
+	}
+	w := newWorld(workload, options)
+	for range stepsPerChange * (len(w.Changes) + len(w.faults.Events) + 1) {
+		w.catchUp()
+		if len(w.flying) == 0 && len(w.batches) == len(w.Changes) {
+			return &w.Result, nil
+		}
+		snapshot := w.snapshot()
+		if w.TrunkRed = w.redForGood(snapshot); w.TrunkRed {
+			return &w.Result, nil
+		}
+		plan, err := gate.Admit(*snapshot, planner.Plan(snapshot, &w.Learned))
+		if err != nil {
+			return &w.Result, fmt.Errorf("at %v s the gate refused: %w", w.clock(), err)
+		}
+		if again := w.carryOut(plan, snapshot); !again && !w.advance() {
+			return &w.Result, fmt.Errorf("at %v s: %w, with changes %v in flight", w.clock(), ErrWedged, w.flying)
+		}
+	}
+	return &w.Result, fmt.Errorf("at %v s the queue is still planning, with changes %v in flight", w.clock(), w.flying)
+}
+
+// ErrWedged means that changes are in flight and nothing more will happen.
+var ErrWedged = errors.New("the queue is wedged")
+
+func newWorld(workload *Workload, o Options) *world {
+	w := &world{
+		Workload: workload, faults: o.Faults, now: epoch,
+		rules: queue.Rules{Budget: workload.Budget, Order: queue.Flexible, Grouping: !o.NoGrouping, ConfirmAlone: o.ConfirmAlone},
+	}
+	if o.Strict {
+		w.rules.Order = queue.Strict
+	}
+	first := queue.Move{Seq: 1, Commit: "1", Health: queue.Green, Footprint: queue.Footprint{Everything: true}}
+	if o.Faults.Unseen {
+		first.Health = queue.Unseen
+	}
+	w.trunk.Moves = []queue.Move{first}
+	w.Outcomes = make([]Outcome, len(workload.Changes))
+	return w
+}
+
+func (w *world) clock() Seconds { return Seconds(w.now.Sub(epoch).Seconds()) }
+
+func at(s Seconds) time.Time { return epoch.Add(s.duration()) }
+
+// catchUp lets all that is due happen.
+func (w *world) catchUp() {
+	w.finishBuilds()
+	for w.hasRoom() && !at(w.Changes[len(w.batches)].Arrive).After(w.now) {
+		w.arrive(&w.Changes[len(w.batches)])
+	}
+	for len(w.faults.Events) > 0 && !at(w.faults.Events[0].At).After(w.now) {
+		w.apply(w.faults.Events[0])
+		w.faults.Events = w.faults.Events[1:]
+	}
+}
+
+// hasRoom reports whether there is a next change, and it would not have to wait.
+func (w *world) hasRoom() bool {
+	return len(w.batches) < len(w.Changes) && len(w.flying) < queue.MaxInFlight
+}
+
+// advance moves the clock to whatever happens next, and reports false if nothing does.
+func (w *world) advance() bool {
+	var next []time.Time
+	if w.hasRoom() {
+		next = append(next, at(w.Changes[len(w.batches)].Arrive))
+	}
+	if len(w.faults.Events) > 0 {
+		next = append(next, at(w.faults.Events[0].At))
+	}
+	if w.wake.After(w.now) {
+		// A schedule is in whole seconds if its workload is.
+		next = append(next, at(Seconds(math.Ceil(w.wake.Sub(epoch).Seconds()))))
+	}
+	for _, r := range w.runs {
+		if r.State.HoldsSlot() {
+			next = append(next, r.endsAt)
+		}
+	}
+	if len(next) > 0 {
+		w.now = slices.MinFunc(next, time.Time.Compare)
+	}
+	return len(next) > 0
+}
+
+// redForGood reports whether the trunk is broken, every change has been tried on it, and nothing is to come.
+func (w *world) redForGood(s *queue.Snapshot) bool {
+	if w.trunk.Tip().Health != queue.Red || !w.trunkBroken && !w.outage || w.hasRoom() || len(w.faults.Events) > 0 {
+		return false
+	}
+	g := gate.New(s)
+	return !slices.ContainsFunc(w.flying, func(c int) bool { return !g.TriedOnRedTrunk(&w.batches[c]) })
+}
