@@ -80,24 +80,18 @@ func (g *Gate) singlesOut(build *queue.Build, id queue.BatchID) bool {
 // lacked reports whether a red build missed something that the accused batch,
 // or one of those that it was built with, may need in order to pass.
 func (g *Gate) lacked(build *queue.Build, accused *queue.Batch) bool {
-	landedAt := map[queue.BatchID]queue.Seq{}
-	for _, move := range g.snapshot.Trunk.Since(build.Base) {
-		for _, id := range move.Batches {
-			landedAt[id] = move.Seq
-		}
-	}
 	return slices.ContainsFunc(g.missed(build), func(a arrival) bool {
 		return slices.ContainsFunc(build.Batches, func(id queue.BatchID) bool {
 			switch {
-			case !a.conflicts(g.batches[id]):
-				return false
-			case a.batch == nil:
-				return true
+			case a.batch == nil: // a direct push may bring anything
 			case id == accused.ID:
-				return a.batch.ID < id
-			default:
-				return a.move.Seq <= landedAt[id]
+				if a.batch.ID > id {
+					return false
+				}
+			case a.move.Seq > g.landedAt[id]:
+				return false
 			}
+			return a.conflicts(g.batches[id])
 		})
 	})
 }

@@ -19,6 +19,9 @@ type Gate struct {
 	batches  map[queue.BatchID]*queue.Batch
 	builds   map[queue.BuildID]*queue.Build
 	holding  map[queue.BatchID][]*queue.Build
+	landedAt map[queue.BatchID]queue.Seq
+	// arrivals is all that the trunk's moves brought, oldest first.
+	arrivals []arrival
 }
 
 // New indexes a snapshot.
@@ -28,6 +31,7 @@ func New(s *queue.Snapshot) *Gate {
 		batches:  make(map[queue.BatchID]*queue.Batch, len(s.Batches)),
 		builds:   make(map[queue.BuildID]*queue.Build, len(s.Builds)),
 		holding:  make(map[queue.BatchID][]*queue.Build, len(s.Batches)),
+		landedAt: make(map[queue.BatchID]queue.Seq, len(s.Trunk.Moves)),
 	}
 	for i := range s.Batches {
 		g.batches[s.Batches[i].ID] = &s.Batches[i]
@@ -37,6 +41,16 @@ func New(s *queue.Snapshot) *Gate {
 		g.builds[b.ID] = b
 		for _, id := range b.Batches {
 			g.holding[id] = append(g.holding[id], b)
+		}
+	}
+	for i := range s.Trunk.Moves {
+		move := &s.Trunk.Moves[i]
+		if move.Direct() {
+			g.arrivals = append(g.arrivals, arrival{move: move})
+		}
+		for _, id := range move.Batches {
+			g.landedAt[id] = move.Seq
+			g.arrivals = append(g.arrivals, arrival{move, g.batches[id]})
 		}
 	}
 	return g

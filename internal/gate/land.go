@@ -125,17 +125,11 @@ func (a arrival) conflicts(b *queue.Batch) bool {
 
 // missed lists what has reached the trunk since a build's base without being in it.
 func (g *Gate) missed(build *queue.Build) []arrival {
-	var missed []arrival
-	moves := g.snapshot.Trunk.Since(build.Base)
-	for i := range moves {
-		if moves[i].Direct() {
-			missed = append(missed, arrival{move: &moves[i]})
-		}
-		for _, id := range moves[i].Batches {
-			if !build.Holds(id) {
-				missed = append(missed, arrival{&moves[i], g.batches[id]})
-			}
-		}
+	first := len(g.arrivals)
+	for first > 0 && g.arrivals[first-1].move.Seq > build.Base {
+		first--
 	}
-	return missed
+	return slices.DeleteFunc(slices.Clone(g.arrivals[first:]), func(a arrival) bool {
+		return a.batch != nil && build.Holds(a.batch.ID)
+	})
 }
