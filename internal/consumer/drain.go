@@ -1,0 +1,116 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// partition is one queue's messages on one topic, and the job that drains them.
+type partition struct {
+	Queue queue.Name `json:"queue"`
+	Topic TopicKey   `json:"topic"`
+}
+
+func (partition) Kind() string { return "drain" }
+
+type drainer struct {
+	river.WorkerDefaults[partition]
+	engine *Engine
+}
+
+// Timeout is none, which also keeps River from running a slow job a second time.
+func (*drainer) Timeout(*river.Job[partition]) time.Duration { return -1 }
+
+func (d *drainer) Work(ctx context.Context, job *river.Job[partition]) error {
+	lock := d.engine.draining[job.Args]
+	if lock == nil {
+		return nil // nothing consumes the topic; its messages keep
+	}
+	lock.Lock()
+	defer lock.Unlock()
+	wait, err := d.engine.drain(ctx, job.Args)
+	switch {
+	case ctx.Err() != nil:
+		return nil // the engine is stopping, and its next start issues a new job
+	case err != nil:
+		d.engine.logger.Error("cannot read or ack messages", "queue", job.Args.Queue, "topic", job.Args.Topic, "error", err)
+		return river.JobSnooze(time.Second)
+	case wait > 0:
+		return river.JobSnooze(wait)
+	}
+	return nil
+}
+
+// drain delivers until the partition is empty, or its first message must wait.
+// It finds the partition empty under the queue's lock, so whoever publishes next
+// knows to enqueue another job.
+func (e *Engine) drain(ctx context.Context, p partition) (wait time.Duration, _ error) {
+	store := e.db.Store(p.Queue)
+	pending, err := storage.Read(ctx, store, func(tx *storage.Tx) ([]storage.Message, error) { return tx.Pending(p.Topic, deliveriesPerAck) })
+	for err == nil && len(pending) > 0 {
+		if wait := time.Until(pending[0].DueAt); wait > 0 {
+			return min(wait, slowestRetry), nil
+		}
+		delivered, failure := 0, error(nil)
+		for ; delivered < len(pending); delivered++ {
+			if failure = e.deliver(ctx, p, pending[delivered].Subject); failure != nil {
+				break
+			}
+		}
+		err = store.Update(ctx, func(tx *storage.Tx) (err error) {
+			for i := range delivered {
+				if err := tx.Ack(&pending[i]); err != nil {
+					return err
+				}
+			}
+			if failure != nil {
+				if err := e.fail(tx, &pending[delivered], failure); err != nil {
+					return err
+				}
+			}
+			pending, err = tx.Pending(p.Topic, deliveriesPerAck)
+			return err
+		})
+	}
+	return 0, err
+}
+
+func (e *Engine) deliver(ctx context.Context, p partition, subject int64) (err error) {
+	controller, started := e.controllers[p.Topic], time.Now()
+	defer func() {
+		if cause := recover(); cause != nil {
+			e.logger.Error("a stage panicked", "stage", controller.Name(), "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("internal error in %s: %v", controller.Name(), cause)
+		}
+		e.logger.Debug("delivered", "stage", controller.Name(), "group", controller.ConsumerGroup(),
+			"queue", p.Queue, "subject", subject, "took", time.Since(started), "error", err)
+	}()
+	return controller.Process(ctx, Delivery{p.Queue, subject})
+}
+
+// fail schedules a message's retry, or sets it aside.
+func (e *Engine) fail(tx *storage.Tx, m *storage.Message, cause error) error {
+	if m.Error != cause.Error() {
+		e.logger.Warn("a stage failed", "stage", m.Topic, "queue", tx.Queue, "subject", m.Subject, "error", cause)
+	}
+	m.DueAt = time.Now().Add(queue.Backoff(m.Failures, firstRetry, slowestRetry))
+	m.Failures, m.Error = m.Failures+1, cause.Error()
+	m.SetAside = errors.As(cause, new(PermanentError)) || m.Subject != 0 && m.Failures >= maxFailures
+	if m.SetAside {
+		e.logger.Error("a message was set aside", "stage", m.Topic, "queue", tx.Queue, "subject", m.Subject, "error", cause)
+		if abandoner, ok := e.controllers[m.Topic].(Abandoner); ok {
+			if err := abandoner.Abandon(tx, Delivery{tx.Queue, m.Subject}, cause); err != nil {
+				return err
+			}
+		}
+	}
+	return tx.PutFailure(m)
+}

@@ -1,0 +1,167 @@
+// Package accept is where people's wishes enter a queue: to land, and to cancel.
+//
+// It is the one stage that runs while the caller waits, so it does the least
+// that makes a promise keepable: check the input, pin each head, store. What was
+// pinned is what lands, whatever is pushed to the branch afterwards.
+package accept
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Ask is one call to land refs.
+type Ask struct {
+	Refs []string
+	// Stack lands them together or not at all.
+	Stack bool
+	// Strategy defaults to the queue's, and Priority to normal.
+	Strategy queue.Strategy
+	Priority queue.Priority
+	Actor    queue.Actor
+}
+
+// RefusedError is a call that cannot be carried out as the queue stands.
+type RefusedError struct{ error }
+
+// InvalidError is a call that is wrong in itself.
+type InvalidError struct{ error }
+
+// Land stores a request for each ref, all of them or none, and returns their
+// numbers. A ref that is live already, at the same head, keeps its request.
+func Land(ctx context.Context, q *pipeline.Queue, ask Ask) ([]queue.RequestNumber, error) {
+	ask.Strategy, ask.Priority = cmp.Or(ask.Strategy, q.Strategy), cmp.Or(ask.Priority, queue.Normal)
+	if err := errors.Join(ask.Strategy.Validate(), ask.Priority.Validate()); err != nil {
+		return nil, InvalidError{err}
+	}
+	pins, err := q.Mirror.Remote.Resolve(ctx, ask.Refs)
+	if errors.As(err, new(*git.UnknownRefError)) {
+		return nil, InvalidError{err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if q.DryRun {
+		// With nothing queued, this puts a dry run back on the real trunk.
+		if err := q.Observe(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var numbers []queue.RequestNumber
+	err = q.Decide(ctx, func(d pipeline.Decision) error {
+		if err := retireOldHeads(d, pins); err != nil {
+			return err
+		}
+		if numbers, err = store(d, pins, ask); err != nil {
+			return err
+		}
+		return d.Signal(pipeline.Validate)
+	})
+	return numbers, err
+}
+
+func retireOldHeads(d pipeline.Decision, pins []git.Pin) error {
+	for _, pin := range pins {
+		live, err := d.LiveRequestsFor(pin.FullRef, pin.Head)
+		if err != nil {
+			return err
+		}
+		for _, r := range live {
+			if r.Head == pin.Head {
+				continue
+			}
+			if err := d.Drop(queue.Rejected, pipeline.HeadMoved(&r, pin.Head), r.Number); err != nil && !errors.Is(err, pipeline.ErrTooLate) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func store(d pipeline.Decision, pins []git.Pin, ask Ask) ([]queue.RequestNumber, error) {
+	last, err := d.LastRequest()
+	if err != nil {
+		return nil, err
+	}
+	var numbers []queue.RequestNumber
+	var stack queue.RequestNumber // the first ref's
+	firstNew := last + 1
+	for _, pin := range pins {
+		live, err := d.LiveRequestsFor(pin.FullRef, pin.Head)
+		if err != nil {
+			return nil, err
+		}
+		var r queue.Request
+		if i := slices.IndexFunc(live, func(r queue.Request) bool { return r.Head == pin.Head }); i >= 0 {
+			r = live[i]
+		} else {
+			last++
+			r = queue.Request{Number: last, Ref: pin.Ref, FullRef: pin.FullRef, Head: pin.Head, Stack: last,
+				Strategy: ask.Strategy, Priority: ask.Priority, Actor: ask.Actor, AcceptedAt: time.Now(), Phase: queue.Accepted}
+			if ask.Stack {
+				r.Stack = firstNew
+			}
+			if err := add(d, &r); err != nil {
+				return nil, err
+			}
+		}
+		if stack = cmp.Or(stack, r.Stack); ask.Stack && r.Stack != stack {
+			return nil, RefusedError{fmt.Errorf("%s cannot form a stack with %s, because one of them is queued already; cancel that request first", pin.Ref, pins[0].Ref)}
+		}
+		if slices.Contains(numbers, r.Number) {
+			continue
+		}
+		numbers = append(numbers, r.Number)
+		if err := d.Record(queue.Action{Request: r.Number, At: time.Now(), Actor: ask.Actor, Verb: queue.AskLand}); err != nil {
+			return nil, err
+		}
+	}
+	return numbers, nil
+}
+
+// add stores a request. Those that came before it, yet turn out to be stacked on
+// it, start again behind it: a batch can depend only on earlier ones.
+func add(d pipeline.Decision, r *queue.Request) error {
+	if err := d.PutRequest(r); err != nil {
+		return err
+	}
+	above, err := d.Above(r.Head)
+	if err != nil {
+		return err
+	}
+	for _, child := range above {
+		if err := d.Recall(child.Number, queue.Accepted); err != nil && !errors.Is(err, pipeline.ErrTooLate) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Cancel ends a live request. Cancelling a cancelled one changes nothing.
+func Cancel(ctx context.Context, q *pipeline.Queue, number queue.RequestNumber, actor queue.Actor) error {
+	return q.Decide(ctx, func(d pipeline.Decision) error {
+		r, err := d.Request(number)
+		if err != nil || r.Phase == queue.Cancelled {
+			return err
+		}
+		if !r.Phase.Live() {
+			return RefusedError{fmt.Errorf("cannot cancel %s: too late: it has ended as %s", q.Name.ID(number), r.Phase)}
+		}
+		err = d.Drop(queue.Cancelled, queue.Outcome{Message: "cancelled by " + string(actor)}, number)
+		if errors.Is(err, pipeline.ErrTooLate) {
+			return RefusedError{fmt.Errorf("cannot cancel %s: %w", q.Name.ID(number), err)}
+		}
+		if err != nil {
+			return err
+		}
+		return d.Record(queue.Action{Request: number, At: time.Now(), Actor: actor, Verb: queue.AskCancel})
+	})
+}

@@ -1,0 +1,141 @@
+// Package batch mints a batch for each validated request or stack, once there is
+// room, and hands it to dependency analysis.
+//
+// It is its own stage because it is where requests wait: all that comes after
+// costs more for each batch in flight, so their number is capped here. It decides
+// nothing else. A batch in Creating is only an id, on which nobody relies, so
+// minting one too many does no harm.
+package batch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/gate"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// roomForAFix is how many untried batches a full queue makes room for while its trunk is red.
+const roomForAFix = 8
+
+// Controller is the batch stage.
+type Controller struct {
+	consumer.Subscription
+	queues pipeline.Queues
+	limit  int
+}
+
+// NewController makes the stage. It lets limit batches of a queue be in flight.
+func NewController(queues pipeline.Queues, limit int) *Controller {
+	return &Controller{pipeline.Subscribe(pipeline.Batch), queues, limit}
+}
+
+// Process mints all that there is room for.
+func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) error {
+	q := c.queues[delivery.Queue]
+	return q.Decide(ctx, func(d pipeline.Decision) error {
+		waiting, err := d.RequestsIn(queue.Validated)
+		if err != nil || len(waiting) == 0 {
+			return err
+		}
+		creating, err := d.CreatingBatches()
+		if err != nil {
+			return err
+		}
+		room, err := c.room(d, q.Rules, len(creating))
+		if err != nil {
+			return err
+		}
+		minted := map[queue.RequestNumber]bool{}
+		for _, b := range creating {
+			for _, n := range b.Requests {
+				minted[n] = true
+			}
+		}
+		slices.SortStableFunc(waiting, func(a, b queue.Request) int { return cmp.Compare(b.Priority.Rank(), a.Priority.Rank()) })
+		m := minter{d, minted, room}
+		for i := 0; i < len(waiting) && (m.room > 0 || waiting[i].Priority == queue.Hotfix); i++ {
+			if _, err := m.mint(&waiting[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *Controller) room(d pipeline.Decision, rules queue.Rules, creating int) (int, error) {
+	inFlight, err := d.CountInFlight()
+	if err != nil {
+		return 0, err
+	}
+	room := c.limit - inFlight - creating
+	trunk, err := d.Trunk()
+	if err != nil || room > 0 || trunk.Tip().Health != queue.Red {
+		return room, err
+	}
+	s, err := d.Snapshot(rules)
+	if err != nil {
+		return 0, err
+	}
+	g := gate.New(s)
+	s.Batches = slices.DeleteFunc(slices.Clone(s.Batches), func(b queue.Batch) bool { return !b.State.InFlight() })
+	room = roomForAFix - creating
+	for _, extra := range s.Batches[min(c.limit, len(s.Batches)):] {
+		if !g.TriedOnRedTrunk(&extra) {
+			room--
+		}
+	}
+	return room, nil
+}
+
+type minter struct {
+	pipeline.Decision
+	minted map[queue.RequestNumber]bool
+	room   int
+}
+
+// mint makes the batch of a request's stack, after those that it is stacked on,
+// whatever their own priority. It reports whether the request needs no more minting.
+func (m *minter) mint(r *queue.Request) (bool, error) {
+	if m.minted[r.Number] || r.Phase != queue.Validated {
+		return r.Phase != queue.Accepted, nil
+	}
+	members, err := m.Stack(r.Stack)
+	if err != nil {
+		return false, err
+	}
+	members = slices.DeleteFunc(members, func(r queue.Request) bool { return !r.Phase.Live() })
+	if slices.ContainsFunc(members, func(r queue.Request) bool { return r.Phase != queue.Validated }) {
+		return false, nil
+	}
+	// Each request is stacked on more than any below it is.
+	slices.SortStableFunc(members, func(a, b queue.Request) int { return cmp.Compare(len(a.StackedOn), len(b.StackedOn)) })
+	numbers := make([]queue.RequestNumber, len(members))
+	for i, member := range members {
+		numbers[i] = member.Number
+		parents, err := m.Requests(member.StackedOn)
+		if err != nil {
+			return false, err
+		}
+		for _, parent := range parents {
+			if parent.Stack == r.Stack {
+				continue
+			}
+			if ready, err := m.mint(&parent); err != nil || !ready {
+				return false, err
+			}
+		}
+	}
+	id, err := m.MintBatch(numbers)
+	if err != nil {
+		return false, err
+	}
+	for _, n := range numbers {
+		m.minted[n] = true
+	}
+	m.room--
+	return true, m.Topics.Publish(m.Tx, pipeline.DependencyAnalysis, int64(id))
+}

@@ -1,0 +1,139 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// order is a build to start, with all that composing it needs.
+type order struct {
+	build    queue.Build
+	trunk    queue.Trunk
+	members  []member
+	requests []queue.Request
+}
+
+// member is one batch of a build.
+type member struct {
+	queue.Batch
+	requests []queue.Request
+}
+
+func readOrder(tx *storage.Tx, id queue.BuildID) (o order, err error) {
+	if o.build, err = tx.Build(id); err != nil {
+		return o, err
+	}
+	if o.trunk, err = tx.TrunkSince(o.build.Base); err != nil {
+		return o, err
+	}
+	if o.requests, err = tx.RequestsOf(o.build.Batches...); err != nil {
+		return o, err
+	}
+	batches, err := tx.Batches(o.build.Batches)
+	if err != nil {
+		return o, err
+	}
+	rest := o.requests
+	for _, id := range o.build.Batches {
+		b := batches[slices.IndexFunc(batches, func(b queue.Batch) bool { return b.ID == id })]
+		o.members, rest = append(o.members, member{b, rest[:len(b.Requests)]}), rest[len(b.Requests):]
+	}
+	return o, nil
+}
+
+func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
+	o, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) (order, error) { return readOrder(tx, id) })
+	if err != nil {
+		return err
+	}
+	base := o.trunk.At(o.build.Base).Commit
+	trunk, err := q.Mirror.Compose(ctx, base, o.requests)
+	if err != nil {
+		return err
+	}
+	commit, misfits, err := compose(ctx, trunk, o.members)
+	if err != nil {
+		return err
+	}
+	if len(misfits) > 0 {
+		return recordMisfits(ctx, q, &o.build, misfits)
+	}
+
+	wanted := false
+	err = q.Decide(ctx, func(d pipeline.Decision) error {
+		b, err := d.Build(id)
+		if wanted = b.State == queue.BuildStarting; err != nil || !wanted {
+			return err
+		}
+		b.State, b.Commit = queue.BuildRunning, commit
+		if err := d.PutBuild(&b); err != nil {
+			return err
+		}
+		return d.Signal(pipeline.Build)
+	})
+	if err != nil || !wanted {
+		return err
+	}
+	check := command.Check{Build: id, Commit: commit, Base: base}
+	if o.build.OfTrunk() || o.build.OnRedTrunk {
+		// A check that tests only what has changed must not pass by testing nothing.
+		if check.Base = o.trunk.LastPassed; check.Base == "" || check.Base == commit {
+			check.Base = q.Mirror.EmptyTree()
+		}
+	}
+	for _, r := range o.requests {
+		check.Refs = append(check.Refs, r.Ref)
+	}
+	q.Runner.Start(check)
+	return nil
+}
+
+// recordMisfits ends a build that git cannot compose, with what that taught: which
+// batches cannot be built together, and which cannot go on the trunk at all.
+func recordMisfits(ctx context.Context, q *pipeline.Queue, b *queue.Build, misfits []misfit) error {
+	outcomes := make([]queue.Outcome, len(misfits))
+	for i, m := range misfits {
+		if m.with != 0 {
+			continue
+		}
+		var err error
+		if outcomes[i], err = q.Inapplicable(ctx, m.request, m.ApplyError); err != nil {
+			return err
+		}
+	}
+	return q.Decide(ctx, func(d pipeline.Decision) error {
+		trunk, err := d.Trunk()
+		if err != nil {
+			return err
+		}
+		for i, m := range misfits {
+			switch {
+			case m.with != 0:
+				err = errors.Join(keepApart(d, m.batch, m.with), keepApart(d, m.with, m.batch))
+			case trunk.Tip().Seq == b.Base:
+				err = d.Drop(queue.Rejected, outcomes[i], m.request.Number)
+			}
+			if err != nil && !errors.Is(err, pipeline.ErrTooLate) {
+				return err
+			}
+		}
+		why := fmt.Sprintf("git could not add %s to it: %v", misfits[0].request.Ref, misfits[0].ApplyError)
+		return record(d, q.Rules, ending{build: b.ID, Result: noVerdict(why)})
+	})
+}
+
+func keepApart(d pipeline.Decision, id, from queue.BatchID) error {
+	b, err := d.Batch(id)
+	if err != nil || slices.Contains(b.MergeConflicts, from) {
+		return err
+	}
+	b.MergeConflicts = append(b.MergeConflicts, from)
+	return d.PutBatch(&b)
+}

@@ -1,0 +1,125 @@
+package dependencyanalysis
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// analysis is one batch's transaction.
+type analysis struct {
+	pipeline.Decision
+	analyzer conflict.Analyzer
+	batch    queue.Batch
+	// requests is the batch's own, and below those of other batches that they are stacked on.
+	requests, below []queue.Request
+}
+
+func (a *analysis) run(ctx context.Context) (Outcome, error) {
+	switch {
+	case a.batch.State.InFlight():
+		// Analysed again, it would find later batches, and depend on its own dependents.
+		return Reannounced, a.announce()
+	case a.batch.State != queue.BatchCreating:
+		return Finished, nil
+	}
+	if enrolled, err := a.enrol(); err != nil || !enrolled {
+		return NotEnrolled, err
+	}
+	if err := a.Associate(a.batch.Requests, a.batch.ID); err != nil {
+		return "", err
+	}
+	if claimed, err := a.claim(); err != nil || !claimed {
+		return ClaimLost, err
+	}
+	if err := a.findDependencies(ctx); err != nil {
+		return "", err
+	}
+	return Promoted, a.promote()
+}
+
+// enrol reports whether this is the batch that carries its requests. It is not if
+// another got here first. Nor is it if a request that they are stacked on has
+// arrived since the minting: they need a batch that comes after that one's.
+func (a *analysis) enrol() (_ bool, err error) {
+	if a.requests, err = a.Requests(a.batch.Requests); err != nil {
+		return false, err
+	}
+	var below []queue.RequestNumber
+	for _, r := range a.requests {
+		if r.Batch != 0 && r.Batch != a.batch.ID || r.Phase == queue.Accepted {
+			return false, nil
+		}
+		below = append(below, r.StackedOn...)
+	}
+	below = slices.DeleteFunc(below, func(n queue.RequestNumber) bool { return slices.Contains(a.batch.Requests, n) })
+	if a.below, err = a.Requests(below); err != nil {
+		return false, err
+	}
+	return !slices.ContainsFunc(a.below, func(r queue.Request) bool { return r.Phase == queue.Accepted || r.Phase == queue.Validated }), nil
+}
+
+// claim takes every request. If one has ended it takes none, and ends the rest.
+func (a *analysis) claim() (bool, error) {
+	if claimed, err := a.Claim(a.batch.Requests); err != nil || claimed {
+		return claimed, err
+	}
+	if err := a.SetBatchState(queue.BatchCancelled, a.batch.ID); err != nil {
+		return false, err
+	}
+	for _, r := range a.requests {
+		if r.Phase == queue.Cancelled || r.Phase == queue.Rejected {
+			if err := a.DropDependents(&r); err != nil {
+				return false, err
+			}
+		}
+	}
+	// The batch took up room.
+	return false, a.Signal(pipeline.Batch)
+}
+
+// findDependencies stores the batches in flight that this one conflicts with, and the reverse index.
+func (a *analysis) findDependencies(ctx context.Context) error {
+	b := &a.batch
+	b.Priority, b.ArrivedAt, b.Author = a.requests[0].Priority, a.requests[0].AcceptedAt, a.requests[0].Author
+	for _, r := range a.requests {
+		b.Footprint, b.Lines = b.Footprint.Union(r.Footprint), b.Lines+r.Lines
+	}
+	eligible, err := a.Eligible()
+	if err != nil {
+		return err
+	}
+	conflicting, err := a.analyzer.Conflicting(ctx, b, eligible)
+	if err != nil {
+		return fmt.Errorf("find conflicts: %w", err)
+	}
+	for _, r := range a.below {
+		if r.Phase == queue.Claimed {
+			b.StackedOn = append(b.StackedOn, r.Batch)
+		}
+	}
+	b.StackedOn = sortedSet(b.StackedOn)
+	b.Dependencies = sortedSet(slices.Concat(conflicting, b.StackedOn))
+	if err := a.PutBatch(b); err != nil {
+		return err
+	}
+	return a.IndexDependencies(b.ID, b.Dependencies)
+}
+
+func sortedSet(ids []queue.BatchID) []queue.BatchID {
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (a *analysis) promote() error {
+	if err := a.SetBatchState(queue.BatchCreated, a.batch.ID); err != nil {
+		return err
+	}
+	return a.announce()
+}
+
+func (a *analysis) announce() error { return a.Signal(pipeline.Speculate) }

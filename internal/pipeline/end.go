@@ -1,0 +1,160 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// ErrTooLate is the answer to ending a request whose push has been decided.
+var ErrTooLate = errors.New("too late: it is being pushed to the trunk")
+
+// Finish ends one live request. It is the only place where a request ends.
+func (d Decision) Finish(r *queue.Request, phase queue.Phase, outcome queue.Outcome) error {
+	r.Phase, r.Outcome, r.EndedAt = phase, outcome, time.Now()
+	if err := d.EndRequest(r); err != nil {
+		return err
+	}
+	return d.Topics.Publish(d.Tx, Notify, int64(r.Number))
+}
+
+// Drop ends requests without landing them, and with them their batch, the rest
+// of their stack, and all that is stacked on those. One that has ended already
+// is left as it is. If one is being pushed, Drop returns ErrTooLate.
+func (d Decision) Drop(phase queue.Phase, outcome queue.Outcome, numbers ...queue.RequestNumber) error {
+	requests, err := d.Requests(numbers)
+	if err != nil {
+		return err
+	}
+	requests = slices.DeleteFunc(requests, func(r queue.Request) bool { return !r.Phase.Live() })
+	for i := range requests {
+		if err := d.retire(&requests[i], phase); err != nil {
+			return err
+		}
+		if err := d.Finish(&requests[i], phase, outcome); err != nil {
+			return err
+		}
+	}
+	for i := range requests {
+		if err := d.DropDependents(&requests[i]); err != nil {
+			return err
+		}
+	}
+	return d.Signal(Batch, Speculate)
+}
+
+// DropDependents ends the requests that cannot land without one that has been dropped.
+func (d Decision) DropDependents(lost *queue.Request) error {
+	stack, err := d.Stack(lost.Stack)
+	if err != nil {
+		return err
+	}
+	above, err := d.Above(lost.Head)
+	if err != nil {
+		return err
+	}
+	for _, r := range slices.Concat(stack, above) {
+		if !r.Phase.Live() {
+			continue
+		}
+		if err := d.Drop(queue.Rejected, StackFailed(d.Queue, lost), r.Number); err != nil && !errors.Is(err, ErrTooLate) {
+			return err
+		}
+	}
+	return nil
+}
+
+// StackFailed is the outcome of a request that needs one that did not land.
+func StackFailed(name queue.Name, lost *queue.Request) queue.Outcome {
+	how := "was cancelled"
+	if lost.Phase == queue.Rejected {
+		how = fmt.Sprintf("was rejected (%s)", lost.Reason)
+	}
+	return queue.Outcome{Reason: queue.StackFailed,
+		Message: fmt.Sprintf("it cannot land without %s, which %s; land the two again, or take its commits out", Describe(name, lost), how)}
+}
+
+// HeadMoved is the outcome of a request whose ref now points at another commit.
+func HeadMoved(r *queue.Request, now queue.Commit) queue.Outcome {
+	return queue.Outcome{Reason: queue.HeadMoved,
+		Message: fmt.Sprintf("%s moved from %s to %s while it was queued; only a request for the new head can land it", r.Ref, r.Head.Short(), now.Short())}
+}
+
+// retire takes a request's batch, if it has one, out of flight.
+func (d Decision) retire(r *queue.Request, phase queue.Phase) error {
+	if r.Phase != queue.Claimed {
+		return nil
+	}
+	b, err := d.Batch(r.Batch)
+	if err != nil || !b.State.InFlight() {
+		return err
+	}
+	if b.State == queue.BatchMerging {
+		state, err := d.State()
+		if err != nil {
+			return err
+		}
+		if state.Intent != nil {
+			return ErrTooLate
+		}
+		if err := d.CallOff(&state); err != nil {
+			return err
+		}
+	}
+	if phase == queue.Rejected {
+		return d.SetBatchState(queue.BatchFailed, b.ID)
+	}
+	return d.SetBatchState(queue.BatchCancelled, b.ID)
+}
+
+// CallOff ends the queue's landing, and sends its group back to Speculating.
+func (d Decision) CallOff(state *queue.State) error {
+	if err := d.SetBatchState(queue.BatchSpeculating, state.Landing.Group...); err != nil {
+		return err
+	}
+	state.Landing, state.Intent = nil, nil
+	if err := d.PutState(state); err != nil {
+		return err
+	}
+	return d.Signal(Speculate)
+}
+
+// Recall takes a live request back to an earlier phase, so that it gets a new
+// batch, later than any there is now. Its old batch is cancelled, and so the
+// rest of that batch, and all that is stacked on them, wait for a new one too.
+func (d Decision) Recall(number queue.RequestNumber, phase queue.Phase) error {
+	r, err := d.Request(number)
+	if err != nil {
+		return err
+	}
+	if err := d.retire(&r, queue.Cancelled); err != nil {
+		return err
+	}
+	wasClaimed := r.Phase == queue.Claimed
+	if wasClaimed || phase == queue.Accepted {
+		r.Phase, r.Batch = phase, 0
+	}
+	if err := d.PutRequest(&r); err != nil || !wasClaimed {
+		return err
+	}
+	stack, err := d.Stack(r.Stack)
+	if err != nil {
+		return err
+	}
+	above, err := d.Above(r.Head)
+	if err != nil {
+		return err
+	}
+	for _, other := range slices.Concat(stack, above) {
+		if other.Phase != queue.Claimed {
+			continue
+		}
+		if err := d.Recall(other.Number, queue.Validated); err != nil && !errors.Is(err, ErrTooLate) {
+			return err
+		}
+	}
+	return d.Signal(Batch, Speculate)
+}

@@ -1,0 +1,59 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// Inapplicable is the outcome of a request that cannot be put on the trunk. For
+// a merge conflict it names the landed requests that changed the same files.
+func (q *Queue) Inapplicable(ctx context.Context, r *queue.Request, failure *git.ApplyError) (queue.Outcome, error) {
+	outcome := queue.Outcome{Reason: failure.Reason, Message: failure.Error()}
+	if failure.Reason != queue.MergeConflict {
+		return outcome, nil
+	}
+	const lookBack, mostNamed = 1000, 3
+	landed, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) ([]queue.Request, error) { return tx.RecentlyLanded(lookBack) })
+	if err != nil {
+		return outcome, err
+	}
+	slices.SortFunc(landed, func(a, b queue.Request) int { return b.EndedAt.Compare(a.EndedAt) })
+	var names []string
+	for _, other := range landed {
+		if !slices.ContainsFunc(failure.Paths, func(path string) bool { return other.Footprint.Has(queue.PathKey(path)) }) {
+			continue
+		}
+		older := false
+		if other.Commit != "" {
+			if older, err = q.Mirror.Contains(ctx, r.Head, other.Commit); err != nil {
+				return outcome, err
+			}
+		}
+		if older || len(names) == mostNamed {
+			break
+		}
+		names = append(names, Describe(q.Name, &other))
+	}
+	outcome.Message += " against " + q.Branch
+	if len(names) > 0 {
+		outcome.Message += ", where " + strings.Join(names, " and ") + " landed first"
+	}
+	outcome.Message += fmt.Sprintf("; merge %s into it or rebase it, then land it again", q.Branch)
+	return outcome, nil
+}
+
+// LogTail is the end of a build's log, to follow a sentence; empty if there is none.
+func (q *Queue) LogTail(id queue.BuildID) string {
+	const lines = 20
+	tail, err := q.Logs.Tail(id, lines)
+	if err != nil || tail == "" {
+		return ""
+	}
+	return "\n" + strings.TrimRight(tail, "\n")
+}

@@ -1,0 +1,139 @@
+// Package merge pushes the trunk. No other code does.
+//
+// It is its own stage because a push is the one act that cannot be taken back, and
+// whose answer may never come. So it is split in two. First an intent is recorded,
+// gated under the queue's lock: this commit, onto that tip. Then it is pushed with
+// compare-and-swap, as often as it takes, by this process or by the next one. A
+// crash between any two lines leaves one intent or none, never two landings.
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// afterglow is how long a remote may go on with a push whose connection has broken.
+const afterglow = 30 * time.Second
+
+// Controller is the merge stage.
+type Controller struct {
+	consumer.Subscription
+	queues pipeline.Queues
+}
+
+// NewController makes the stage.
+func NewController(queues pipeline.Queues) *Controller {
+	return &Controller{pipeline.Subscribe(pipeline.Merge), queues}
+}
+
+// Process takes the queue's landing, if it has one, as far as it can go.
+func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) error {
+	q := c.queues[delivery.Queue]
+	state, err := storage.Read(ctx, q.Store, (*storage.Tx).State)
+	if err != nil || state.Landing == nil {
+		return err
+	}
+	// This finds a head that has moved, and the fate of an earlier push.
+	if err := q.Observe(ctx); err != nil {
+		return err
+	}
+	if err := intend(ctx, q); err != nil {
+		return err
+	}
+	if state, err = storage.Read(ctx, q.Store, (*storage.Tx).State); err != nil || state.Intent == nil {
+		return err
+	}
+	return push(ctx, q, state.Intent)
+}
+
+func push(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
+	// decide runs fn, unless an observer has ended the intent meanwhile.
+	decide := func(ctx context.Context, fn func(pipeline.Decision, *queue.State) error) error {
+		return q.Decide(ctx, func(d pipeline.Decision) error {
+			state, err := d.State()
+			if err != nil || !pipeline.SameIntent(state.Intent, intent) {
+				return err
+			}
+			return fn(d, &state)
+		})
+	}
+	unsureUntil := func(ctx context.Context, at time.Time) error {
+		return decide(ctx, func(d pipeline.Decision, state *queue.State) error {
+			if state.Intent.UnsureUntil = at; at.Before(intent.UnsureUntil) {
+				state.Intent.UnsureUntil = intent.UnsureUntil
+			}
+			return d.PutState(state)
+		})
+	}
+
+	if err := restore(ctx, q, intent); err != nil {
+		if time.Now().Before(intent.UnsureUntil) {
+			return err
+		}
+		return errors.Join(err, decide(ctx, pipeline.Decision.CallOff))
+	}
+	if err := unsureUntil(ctx, time.Now().Add(git.PushTimeout)); err != nil {
+		return err
+	}
+	pushErr := q.Mirror.Push(ctx, q.Branch, intent.Onto, intent.Commit)
+	// The answer is worth recording even if the server is stopping.
+	recording := context.WithoutCancel(ctx)
+	refusal, refused := errors.AsType[*git.RefusedError](pushErr)
+	switch {
+	case pushErr == nil:
+		return decide(recording, q.Settle)
+	case refused && time.Now().After(intent.UnsureUntil):
+		return decide(recording, func(d pipeline.Decision, state *queue.State) error { return recordRefusal(d, q, state, refusal.Words) })
+	case refused:
+		return errors.Join(fmt.Errorf("%w; waiting in case an earlier attempt still gets through", pushErr), unsureUntil(recording, time.Time{}))
+	}
+	if err := errors.Join(unsureUntil(recording, time.Now().Add(afterglow)), q.Observe(ctx)); err != nil {
+		return pushErr
+	}
+	// If the look ended the intent, the push had only lost a race, or its answer.
+	stands := false
+	if err := decide(ctx, func(pipeline.Decision, *queue.State) error { stands = true; return nil }); err != nil || stands {
+		return pushErr
+	}
+	return nil
+}
+
+// recordRefusal ends a landing that the remote will not take. A group is broken
+// up, to be pushed a batch at a time. A lone batch is at fault if the remote has
+// taken another push since it first refused this one; until then it is held.
+func recordRefusal(d pipeline.Decision, q *pipeline.Queue, state *queue.State, words string) error {
+	ids := state.Landing.Group
+	if err := d.CallOff(state); err != nil {
+		return err
+	}
+	group, err := d.Batches(ids)
+	if err != nil {
+		return err
+	}
+	for _, b := range group {
+		if b.Refusal == nil {
+			b.Refusal = &queue.Refusal{Pushes: state.Pushes}
+		}
+		b.Refusal.Words, b.Refusal.At = words, time.Now()
+		if len(group) == 1 {
+			if q.RefusalIsFinal || state.Pushes > b.Refusal.Pushes {
+				return d.Drop(queue.Rejected, queue.Outcome{Reason: queue.PushRefused, Message: "its build was green, but the push was refused: " + words}, b.Requests...)
+			}
+			b.Held = true
+			b.Refusal.Count++
+		}
+		if err := d.PutBatch(&b); err != nil {
+			return err
+		}
+	}
+	q.Logger.Warn("a push was refused", "batches", ids, "words", words)
+	return nil
+}

@@ -1,0 +1,40 @@
+// Package notify tells the world that a request has ended, in the server's log.
+//
+// It is its own stage so that telling is never part of deciding. The transaction
+// that ends a request only publishes its number here, and however slow or broken
+// the telling is, no other stage waits for it.
+package notify
+
+import (
+	"context"
+	"strings"
+
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// Controller is the notify stage.
+type Controller struct {
+	consumer.Subscription
+	queues pipeline.Queues
+}
+
+// NewController makes the stage.
+func NewController(queues pipeline.Queues) *Controller {
+	return &Controller{pipeline.Subscribe(pipeline.Notify), queues}
+}
+
+// Process reports one request.
+func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) error {
+	q := c.queues[delivery.Queue]
+	r, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) (queue.Request, error) { return tx.Request(queue.RequestNumber(delivery.Subject)) })
+	if err != nil {
+		return err
+	}
+	sentence, _, _ := strings.Cut(r.Message, "\n")
+	q.Logger.Info("request "+string(r.Phase), "request", q.Name.ID(r.Number), "ref", r.Ref, "reason", r.Reason,
+		"commit", r.Commit, "asked_by", r.Actor, "message", sentence)
+	return nil
+}

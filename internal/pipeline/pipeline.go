@@ -1,0 +1,116 @@
+// Package pipeline holds what the stages share: the topics, a queue's working
+// parts, and the transitions that more than one stage makes. Each stage is a
+// package below it.
+//
+//	accept → validate → batch → dependency-analysis → speculate ⇄ build
+//	                                                      ⇅
+//	                                                    merge → notify
+//
+// A decision is one short transaction under the queue's lock, which also
+// publishes the messages that follow from it. Git and CI run outside the lock,
+// and are safe to repeat.
+package pipeline
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// The topics, each named for the stage that consumes it. A message on
+// DependencyAnalysis is about a batch, and one on Notify about a request. The
+// rest carry signals.
+const (
+	Validate           consumer.TopicKey = "validate"
+	Batch              consumer.TopicKey = "batch"
+	DependencyAnalysis consumer.TopicKey = "dependency-analysis"
+	Speculate          consumer.TopicKey = "speculate"
+	Build              consumer.TopicKey = "build"
+	Merge              consumer.TopicKey = "merge"
+	Notify             consumer.TopicKey = "notify"
+	Sweep              consumer.TopicKey = "sweep"
+)
+
+// Group is the consumer group of every stage.
+const Group = "interlock"
+
+// Subscribe names a stage by its topic.
+func Subscribe(topic consumer.TopicKey) consumer.Subscription {
+	return consumer.Subscription{Topic: topic, Group: Group}
+}
+
+// Queue is one queue's settings and working parts.
+type Queue struct {
+	Name     queue.Name
+	Branch   string
+	Strategy queue.Strategy
+	Rules    queue.Rules
+	// DryRun lands on a trunk of the queue's own, in the mirror.
+	DryRun bool
+	// RefusalIsFinal rejects a batch whose push is refused, without waiting to
+	// learn whether the remote refuses everything.
+	RefusalIsFinal bool
+
+	Store    storage.Store
+	Topics   consumer.TopicRegistry
+	Mirror   *git.Mirror
+	Analyzer conflict.Analyzer
+	Runner   *command.Runner
+	Logs     *buildlog.Store
+	Logger   *slog.Logger
+}
+
+// Queues finds a queue by its name.
+type Queues map[queue.Name]*Queue
+
+// Decision is a transaction under a queue's lock.
+type Decision struct {
+	*storage.Tx
+	Topics consumer.TopicRegistry
+}
+
+// Decide runs fn under the queue's lock, and commits if it returns nil.
+func (q *Queue) Decide(ctx context.Context, fn func(Decision) error) error {
+	return q.Store.Update(ctx, func(tx *storage.Tx) error { return fn(Decision{tx, q.Topics}) })
+}
+
+// Signal asks stages to look at the queue, once the decision has committed.
+func (d Decision) Signal(topics ...consumer.TopicKey) error { return d.Topics.Signal(d.Tx, topics...) }
+
+// Wake signals stages from outside any decision. A failure is only logged, since
+// the sweep repeats every signal.
+func (q *Queue) Wake(ctx context.Context, topics ...consumer.TopicKey) {
+	if err := q.Decide(ctx, func(d Decision) error { return d.Signal(topics...) }); err != nil && ctx.Err() == nil {
+		q.Logger.Warn("cannot signal a stage", "stages", topics, "error", err)
+	}
+}
+
+// Footprint is what the change between two commits affects.
+func (q *Queue) Footprint(ctx context.Context, diff git.Diff) (queue.Footprint, error) {
+	footprint, err := conflict.Footprint(ctx, q.Analyzer, diff)
+	if err != nil && ctx.Err() == nil {
+		q.Logger.Warn("the analyzer failed, so the change conflicts with everything", "error", err)
+	}
+	return footprint, ctx.Err()
+}
+
+// FootprintBetween is Footprint for two commits that are yet to be compared.
+func (q *Queue) FootprintBetween(ctx context.Context, from, to queue.Commit) (queue.Footprint, error) {
+	diff, err := q.Mirror.Diff(ctx, from, to)
+	if err != nil {
+		return queue.Footprint{}, err
+	}
+	return q.Footprint(ctx, diff)
+}
+
+// Describe names a request for people, as "ref (QUEUE/N)".
+func Describe(name queue.Name, r *queue.Request) string {
+	return r.Ref + " (" + string(name.ID(r.Number)) + ")"
+}

@@ -1,0 +1,117 @@
+// Package sweep finds, every few seconds, whatever no message announced: a direct
+// push, a branch that moved or was deleted, a signal or a job that was lost, a batch
+// that lost its enrolment. It is why every other signal may be only a hint.
+package sweep
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+const (
+	// overdue is how long a message may go undelivered before its job counts as lost.
+	overdue   = 10 * time.Second
+	tidyEvery = time.Hour
+)
+
+// Controller is the sweep.
+type Controller struct {
+	consumer.Subscription
+	queues pipeline.Queues
+}
+
+// NewController makes the stage.
+func NewController(queues pipeline.Queues) *Controller {
+	return &Controller{pipeline.Subscribe(pipeline.Sweep), queues}
+}
+
+// Process sweeps one queue.
+func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) error {
+	q := c.queues[delivery.Queue]
+	if err := q.Observe(ctx); err != nil {
+		return err
+	}
+	return q.Decide(ctx, func(d pipeline.Decision) error {
+		if err := removeUnreachable(d); err != nil {
+			return err
+		}
+		return Resume(d)
+	})
+}
+
+// Resume signals every stage that works from stored state.
+func Resume(d pipeline.Decision) error {
+	return d.Signal(pipeline.Validate, pipeline.Batch, pipeline.Speculate, pipeline.Build, pipeline.Merge)
+}
+
+// removeUnreachable cancels the batches in Creating that no message will promote.
+func removeUnreachable(d pipeline.Decision) error {
+	creating, err := d.BatchesIn(queue.BatchCreating)
+	if err != nil || len(creating) == 0 {
+		return err
+	}
+	expected, err := d.Subjects(pipeline.DependencyAnalysis)
+	if err != nil {
+		return err
+	}
+	return d.SetBatchState(queue.BatchCancelled, slices.DeleteFunc(creating, func(id queue.BatchID) bool { return slices.Contains(expected, int64(id)) })...)
+}
+
+// Run sweeps a queue at an interval until ctx ends. An idle queue is left alone,
+// and so is its remote.
+func Run(ctx context.Context, q *pipeline.Queue, engine *consumer.Engine, interval time.Duration) {
+	sweeps, tidies := time.NewTicker(interval), time.NewTicker(tidyEvery)
+	defer sweeps.Stop()
+	defer tidies.Stop()
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return
+		case <-tidies.C:
+			err = tidy(ctx, q)
+		case <-sweeps.C:
+			var busy bool
+			if busy, err = storage.Read(ctx, q.Store, hasWork); busy {
+				q.Wake(ctx, pipeline.Sweep)
+				err = engine.Reissue(ctx, q.Name, overdue)
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			q.Logger.Warn("the sweep failed", "error", err)
+		}
+	}
+}
+
+func hasWork(tx *storage.Tx) (bool, error) {
+	trunk, err := tx.Trunk()
+	if err != nil || trunk.Tip().Health.Failing() {
+		return err == nil, err
+	}
+	return tx.HasRequestIn(queue.Accepted, queue.Validated, queue.Claimed)
+}
+
+func tidy(ctx context.Context, q *pipeline.Queue) error {
+	keep, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) ([]queue.Commit, error) {
+		trunk, err := tx.Trunk()
+		if err != nil {
+			return nil, err
+		}
+		live, err := tx.LiveHeads()
+		keep := []queue.Commit{trunk.Tip().Commit, trunk.LastPassed}
+		for _, r := range live {
+			keep = append(keep, r.Head)
+		}
+		return keep, err
+	})
+	if err != nil {
+		return err
+	}
+	return q.Mirror.Tidy(ctx, keep)
+}

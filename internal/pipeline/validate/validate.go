@@ -1,0 +1,172 @@
+// Package validate fetches accepted requests, checks that each applies to the
+// trunk, and computes its footprint.
+//
+// It is its own stage because this is slow work, with git and with analyzers that
+// may run other programs. Here it holds no lock, and one fetch serves all that is
+// waiting. Dependency analysis, which does hold the lock, then has only stored
+// footprints to compare.
+package validate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// chunkSize is how many requests are decided at a time, so that the later stages
+// can start on a large pile.
+const chunkSize = 128
+
+// Controller is the validate stage.
+type Controller struct {
+	consumer.Subscription
+	queues pipeline.Queues
+
+	mu sync.Mutex
+	// failed is the requests that git failed on when they were last tried.
+	failed map[queue.RequestID]bool
+}
+
+// NewController makes the stage.
+func NewController(queues pipeline.Queues) *Controller {
+	return &Controller{Subscription: pipeline.Subscribe(pipeline.Validate), queues: queues, failed: map[queue.RequestID]bool{}}
+}
+
+// finding is what git says of one request.
+type finding struct {
+	request   queue.Request
+	trial     git.Trial
+	footprint queue.Footprint
+	// verdict ends the request, unless it is stacked or the trunk has moved.
+	verdict *queue.Outcome
+	err     error
+}
+
+// Process validates all that is waiting.
+func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) error {
+	q := c.queues[delivery.Queue]
+	waiting, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) ([]queue.Request, error) { return tx.RequestsIn(queue.Accepted) })
+	if err != nil || len(waiting) == 0 {
+		return err
+	}
+	if err := q.Observe(ctx); err != nil {
+		return err
+	}
+	heads := make([]queue.Commit, len(waiting))
+	for i := range waiting {
+		heads[i] = waiting[i].Head
+	}
+	// If one head cannot be had the whole fetch fails, and then each is tried by itself.
+	size := chunkSize
+	if q.Mirror.Fetch(ctx, heads...) != nil {
+		size = 1
+	}
+	var failed []finding
+	progress := false
+	for chunk := range slices.Chunk(waiting, size) {
+		trunk, err := storage.Read(ctx, q.Store, (*storage.Tx).Trunk)
+		if err != nil {
+			return err
+		}
+		findings := examine(ctx, q, trunk.Tip().Commit, chunk)
+		// A request has more commits than any that it is stacked on.
+		slices.SortStableFunc(findings, func(a, b finding) int { return cmp.Compare(len(a.trial.Commits), len(b.trial.Commits)) })
+		err = q.Decide(ctx, func(d pipeline.Decision) error {
+			for i := range findings {
+				if findings[i].err != nil {
+					failed = append(failed, findings[i])
+					continue
+				}
+				done, err := record(d, &findings[i], trunk.Tip().Seq)
+				if err != nil {
+					return err
+				}
+				progress = progress || done
+			}
+			return d.Signal(pipeline.Batch)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if progress {
+		q.Wake(ctx, pipeline.Validate) // for those that were waiting on the rest of their stack
+	}
+	return c.handleFailures(ctx, q, failed, progress)
+}
+
+func examine(ctx context.Context, q *pipeline.Queue, tip queue.Commit, requests []queue.Request) []finding {
+	findings := make([]finding, len(requests))
+	trunk, err := q.Mirror.Compose(ctx, tip, requests)
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range findings {
+		f := &findings[i]
+		if f.request, f.err = requests[i], err; err == nil {
+			workers.Go(func() error {
+				f.err = f.try(ctx, q, trunk)
+				return nil
+			})
+		}
+	}
+	_ = workers.Wait() // each error is in its finding
+	return findings
+}
+
+func (f *finding) try(ctx context.Context, q *pipeline.Queue, trunk git.Composition) (err error) {
+	if f.trial, err = trunk.Try(ctx, &f.request); err != nil {
+		return err
+	}
+	if f.footprint, err = q.Footprint(ctx, f.trial.Diff); err != nil {
+		return err
+	}
+	applied := queue.Outcome{Reason: queue.AlreadyApplied, Message: pipeline.NothingNew}
+	if !q.DryRun {
+		applied.Commit = trunk.Commit()
+	}
+	switch {
+	case f.trial.Failure != nil:
+		outcome, err := q.Inapplicable(ctx, &f.request, f.trial.Failure)
+		f.verdict = &outcome
+		return err
+	case f.trial.Rewritten:
+		applied.Message = "this head has been squashed or rebased onto the trunk before, so no commit was added; if that was reverted, revert the revert"
+	case len(f.trial.Commits) == 0:
+		applied.Message = "it has no commits of its own, none that the trunk lacks, so there was nothing to land"
+	case len(f.trial.Diff.Paths) > 0:
+		return nil
+	}
+	f.verdict = &applied
+	return nil
+}
+
+// handleFailures retries the requests that git failed on. One that fails again
+// while another gets through is itself at fault, not the disk or the network.
+func (c *Controller) handleFailures(ctx context.Context, q *pipeline.Queue, failed []finding, othersPassed bool) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var retry error
+	for _, f := range failed {
+		id := q.Name.ID(f.request.Number)
+		if !c.failed[id] || !othersPassed {
+			c.failed[id], retry = true, fmt.Errorf("read %s: %w", pipeline.Describe(q.Name, &f.request), f.err)
+			continue
+		}
+		delete(c.failed, id)
+		outcome := queue.Outcome{Reason: queue.Unsupported, Message: "git keeps failing on it: " + f.err.Error()}
+		retry = errors.Join(retry, q.Decide(ctx, func(d pipeline.Decision) error { return d.Drop(queue.Rejected, outcome, f.request.Number) }))
+	}
+	return retry
+}

@@ -1,0 +1,85 @@
+package queue
+
+import "time"
+
+// State is what a queue stores about itself, beside its requests, batches,
+// builds and trunk.
+type State struct {
+	// Repo, Branch and Analyzer are the settings that the stored data was made
+	// under, so that a change to them is noticed.
+	Repo, Branch, Analyzer string
+	// RemoteTip is the real trunk as last seen. It differs from the queue's tip
+	// only in a dry run, which lands on a trunk of its own.
+	RemoteTip Commit
+	// Pushes counts the queue's successful pushes.
+	Pushes int64
+	// Landing is the group whose batches are Merging. There is one at a time.
+	Landing *Landing
+	// Intent is set from just before the Landing is pushed until the trunk has
+	// moved or no pusher can still succeed.
+	Intent *Intent
+	// Faults is the latest builds that gave no verdict through no choice of the
+	// queue's. Any verdict clears it.
+	Faults Faults
+}
+
+// Intent is a push that has been decided: this commit, onto that tip.
+type Intent struct {
+	Onto   Commit `json:"onto"`
+	Commit Commit `json:"commit"`
+	// Placed says where each request is in the commit's history.
+	Placed []Placement `json:"placed"`
+	// UnsureUntil is when the attempts that got no clear answer can no longer succeed.
+	UnsureUntil time.Time `json:"unsure_until"`
+}
+
+// Placement is the trunk commit at which a request has been applied.
+type Placement struct {
+	Request RequestNumber `json:"request"`
+	Commit  Commit        `json:"commit"`
+	// Empty is set if the request added no commit, since it changed nothing.
+	Empty bool `json:"empty,omitempty"`
+}
+
+// Faults counts builds in a row with no verdict.
+type Faults struct {
+	Count  int       `json:"count"`
+	Detail string    `json:"detail"`
+	At     time.Time `json:"at"`
+}
+
+// faultsTolerated is how many builds may give no verdict before the queue holds.
+const faultsTolerated = 3
+
+// Holding reports whether builds keep ending with no verdict.
+func (f Faults) Holding() bool { return f.Count >= faultsTolerated }
+
+// RetryAt is when a queue that is holding may try a build again.
+func (f Faults) RetryAt() time.Time {
+	return f.At.Add(Backoff(f.Count-faultsTolerated, time.Second, time.Minute))
+}
+
+// Backoff doubles first n times, up to most.
+func Backoff(n int, first, most time.Duration) time.Duration {
+	const enough = 20
+	return min(first<<min(max(n, 0), enough), most)
+}
+
+// Verb is something that a person can ask of a queue.
+type Verb string
+
+// The verbs.
+const (
+	AskLand         Verb = "land"
+	AskCancel       Verb = "cancel"
+	AskRetryMessage Verb = "retry_message"
+)
+
+// Action records who asked for what.
+type Action struct {
+	// Request is 0 for an action on the queue as a whole.
+	Request RequestNumber
+	At      time.Time
+	Actor   Actor
+	Verb    Verb
+}

@@ -1,0 +1,110 @@
+package storage
+
+import (
+	"github.com/interlock/interlock/internal/queue"
+)
+
+var batches = table[queue.Batch, queue.BatchID]{
+	name: "batches",
+	columns: "id, state, requests, footprint, stacked_on, merge_conflicts, priority, arrived_at, author, lines, expected, " +
+		"passed, held, refusal, dependencies",
+	fields: func(b *queue.Batch) values {
+		return values{&b.ID, &b.State, asJSON(&b.Requests), asJSON(&b.Footprint), asJSON(&b.StackedOn), asJSON(&b.MergeConflicts),
+			&b.Priority, timeColumn{&b.ArrivedAt}, textColumn{&b.Author}, &b.Lines, (*int64)(&b.Expected),
+			&b.Passed, &b.Held, asJSON(&b.Refusal), asJSON(&b.Dependencies)}
+	},
+}
+
+const inFlight = "state IN ('created', 'speculating', 'merging')"
+
+// MintBatch stores a new batch in state Creating.
+func (tx *Tx) MintBatch(numbers []queue.RequestNumber) (queue.BatchID, error) {
+	b := queue.Batch{State: queue.BatchCreating, Requests: numbers}
+	err := batches.add(tx, &b, &b.ID)
+	return b.ID, err
+}
+
+// PutBatch stores a batch.
+func (tx *Tx) PutBatch(b *queue.Batch) error { return batches.put(tx, b) }
+
+// SetBatchState moves batches to a state. Those that leave flight leave the index of dependents.
+func (tx *Tx) SetBatchState(state queue.BatchState, ids ...queue.BatchID) error {
+	if !state.InFlight() {
+		if err := tx.exec(`DELETE FROM dependents WHERE queue = $1 AND dependency IN ` + set(ids)); err != nil {
+			return err
+		}
+	}
+	return tx.exec(`UPDATE batches SET state = $2 WHERE queue = $1 AND id IN `+set(ids), state)
+}
+
+// CountPass adds one to each batch's Passed.
+func (tx *Tx) CountPass(ids []queue.BatchID) error {
+	return tx.exec(`UPDATE batches SET passed = passed + 1 WHERE queue = $1 AND id IN ` + set(ids))
+}
+
+// Batch reads one batch.
+func (tx *Tx) Batch(id queue.BatchID) (queue.Batch, error) { return batches.get(tx, id) }
+
+// Batches reads batches by ascending id, as do the methods below.
+func (tx *Tx) Batches(ids []queue.BatchID) ([]queue.Batch, error) { return batches.byID(tx, ids) }
+
+// CreatingBatches lists the batches that are minted, but not yet analysed.
+func (tx *Tx) CreatingBatches() ([]queue.Batch, error) {
+	return batches.where(tx, "state = 'creating'")
+}
+
+// BatchesIn lists the ids of the batches in one state, in no order.
+func (tx *Tx) BatchesIn(state queue.BatchState) ([]queue.BatchID, error) {
+	return list(tx, itself[queue.BatchID], `SELECT id FROM batches WHERE queue = $1 AND state = $2`, state)
+}
+
+// BatchesInFlight lists the Created, Speculating and Merging batches.
+func (tx *Tx) BatchesInFlight() ([]queue.Batch, error) { return batches.where(tx, inFlight) }
+
+// Eligible lists the batches that a new one can depend on, those in flight, with
+// only ID and Footprint filled in. Its cost does not grow with the queue's history.
+func (tx *Tx) Eligible() ([]queue.Batch, error) {
+	return list(tx, func(b *queue.Batch) values { return values{&b.ID, asJSON(&b.Footprint)} },
+		`SELECT id, footprint FROM batches WHERE queue = $1 AND `+inFlight+` ORDER BY id + 0`)
+}
+
+// CountInFlight counts the batches in flight.
+func (tx *Tx) CountInFlight() (int, error) {
+	return first(list(tx, itself[int], `SELECT COUNT(*) FROM batches WHERE queue = $1 AND `+inFlight))
+}
+
+// IndexDependencies records, for each dependency, that the batch depends on it.
+// A repeat changes nothing.
+func (tx *Tx) IndexDependencies(dependent queue.BatchID, dependencies []queue.BatchID) error {
+	return tx.exec(`INSERT INTO dependents (queue, dependency, dependent)
+		SELECT queue, id, CAST($2 AS BIGINT) FROM batches WHERE queue = $1 AND id IN `+set(dependencies)+` ON CONFLICT DO NOTHING`, dependent)
+}
+
+// Dependents lists the batches, in flight or not, that depend on one in flight.
+func (tx *Tx) Dependents(id queue.BatchID) ([]queue.BatchID, error) {
+	return list(tx, itself[queue.BatchID], `SELECT dependent FROM dependents WHERE queue = $1 AND dependency = $2 ORDER BY dependent`, id)
+}
+
+// Members maps batches to their requests.
+func (tx *Tx) Members(ids []queue.BatchID) (map[queue.BatchID][]queue.RequestNumber, error) {
+	found, err := list(tx, func(b *queue.Batch) values { return values{&b.ID, asJSON(&b.Requests)} },
+		`SELECT id, requests FROM batches WHERE queue = $1 AND id IN `+set(ids))
+	members := make(map[queue.BatchID][]queue.RequestNumber, len(found))
+	for i := range found {
+		members[found[i].ID] = found[i].Requests
+	}
+	return members, err
+}
+
+// RequestsOf reads the requests of batches, in the order that they are applied.
+func (tx *Tx) RequestsOf(ids ...queue.BatchID) ([]queue.Request, error) {
+	members, err := tx.Members(ids)
+	if err != nil {
+		return nil, err
+	}
+	var numbers []queue.RequestNumber
+	for _, id := range ids {
+		numbers = append(numbers, members[id]...)
+	}
+	return tx.Requests(numbers)
+}

@@ -1,0 +1,50 @@
+package storage
+
+import (
+	"github.com/interlock/interlock/internal/queue"
+)
+
+var builds = table[queue.Build, queue.BuildID]{
+	name:    "builds",
+	columns: "id, state, base, batches, on_red_trunk, alone, void, started_at, ended_at, commit_id, timed_out, detail",
+	fields: func(b *queue.Build) values {
+		return values{&b.ID, &b.State, &b.Base, asJSON(&b.Batches), &b.OnRedTrunk, &b.Alone, &b.Void,
+			timeColumn{&b.StartedAt}, timeColumn{&b.EndedAt}, &b.Commit, &b.TimedOut, textColumn{&b.Detail}}
+	},
+}
+
+const holdsSlot = "state IN ('starting', 'running', 'stopping')"
+
+// AddBuild stores a new build and gives it its id. It settles Alone, for the
+// new build and for those that it now runs beside.
+func (tx *Tx) AddBuild(b *queue.Build) error {
+	beside, err := list(tx, itself[queue.BuildID], `UPDATE builds SET alone = FALSE WHERE queue = $1 AND `+holdsSlot+` RETURNING id`)
+	if err != nil {
+		return err
+	}
+	b.Alone = len(beside) == 0
+	if err := builds.add(tx, b, &b.ID); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO batch_builds (queue, batch, build)
+		SELECT queue, id, CAST($2 AS BIGINT) FROM batches WHERE queue = $1 AND id IN `+set(b.Batches), b.ID)
+}
+
+// PutBuild stores a build that exists.
+func (tx *Tx) PutBuild(b *queue.Build) error { return builds.put(tx, b) }
+
+// Build reads one build.
+func (tx *Tx) Build(id queue.BuildID) (queue.Build, error) { return builds.get(tx, id) }
+
+// ActiveBuilds lists the builds that hold a slot, oldest first.
+func (tx *Tx) ActiveBuilds() ([]queue.Build, error) { return builds.where(tx, holdsSlot) }
+
+// BuildsHolding lists the builds that hold any of the batches, oldest first.
+func (tx *Tx) BuildsHolding(ids ...queue.BatchID) ([]queue.Build, error) {
+	return builds.where(tx, "id IN (SELECT build FROM batch_builds WHERE queue = $1 AND batch IN "+set(ids)+")")
+}
+
+// CountBuilds counts the builds that reached CI.
+func (tx *Tx) CountBuilds() (int, error) {
+	return first(list(tx, itself[int], `SELECT COUNT(*) FROM builds WHERE queue = $1 AND commit_id <> ''`))
+}

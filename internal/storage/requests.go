@@ -1,0 +1,181 @@
+package storage
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+var requests = table[queue.Request, queue.RequestNumber]{
+	name: "requests",
+	columns: "id, ref, full_ref, head, stack, strategy, priority, actor, accepted_at, phase, footprint, stacked_on, " +
+		"author, lines, batch, reason, message, commit_id, build, ended_at",
+	fields: func(r *queue.Request) values {
+		return values{&r.Number, &r.Ref, &r.FullRef, &r.Head, &r.Stack, &r.Strategy, &r.Priority, &r.Actor, timeColumn{&r.AcceptedAt},
+			&r.Phase, asJSON(&r.Footprint), asJSON(&r.StackedOn), textColumn{&r.Author}, &r.Lines, &r.Batch,
+			&r.Reason, textColumn{&r.Message}, &r.Commit, &r.Build, timeColumn{&r.EndedAt}}
+	},
+}
+
+const (
+	live = "phase IN ('accepted', 'validated', 'claimed')"
+	// alsoLive says the same, but leaves the choice of index to the rest of the condition.
+	alsoLive = "ended_at = 0"
+)
+
+// LastRequest is the number of the latest request; 0 if there is none.
+func (tx *Tx) LastRequest() (queue.RequestNumber, error) { return requests.last(tx) }
+
+// PutRequest stores a request that is live.
+func (tx *Tx) PutRequest(r *queue.Request) error { return requests.put(tx, r) }
+
+// EndRequest stores a request that has just ended.
+func (tx *Tx) EndRequest(r *queue.Request) error {
+	if err := requests.put(tx, r); err != nil {
+		return err
+	}
+	if err := tx.SetCommits(r.Number, nil); err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE requests SET ended_after = (SELECT MAX(id) FROM requests WHERE queue = $1) WHERE queue = $1 AND id = $2`, r.Number)
+}
+
+// Request reads one request.
+func (tx *Tx) Request(n queue.RequestNumber) (queue.Request, error) { return requests.get(tx, n) }
+
+// Requests reads requests in the order asked for.
+func (tx *Tx) Requests(numbers []queue.RequestNumber) ([]queue.Request, error) {
+	found, err := requests.byID(tx, numbers)
+	if err != nil {
+		return nil, err
+	}
+	ordered := make([]queue.Request, len(numbers))
+	for i, n := range numbers {
+		at, ok := slices.BinarySearchFunc(found, n, func(r queue.Request, n queue.RequestNumber) int { return int(r.Number - n) })
+		if !ok {
+			return nil, fmt.Errorf("request %s: %w", tx.Queue.ID(n), ErrNotFound)
+		}
+		ordered[i] = found[at]
+	}
+	return ordered, nil
+}
+
+// AllRequests lists every request, oldest first, as do the methods below.
+func (tx *Tx) AllRequests() ([]queue.Request, error) { return requests.where(tx, "TRUE") }
+
+// LiveRequests lists the requests that have not ended.
+func (tx *Tx) LiveRequests() ([]queue.Request, error) { return requests.where(tx, live) }
+
+// RequestsIn lists the requests in one phase.
+func (tx *Tx) RequestsIn(phase queue.Phase) ([]queue.Request, error) {
+	return requests.where(tx, "phase = $2", phase)
+}
+
+// HasRequestIn reports whether any request is in one of the phases.
+func (tx *Tx) HasRequestIn(phases ...queue.Phase) (bool, error) {
+	for _, phase := range phases {
+		found, err := list(tx, itself[int], `SELECT 1 FROM requests WHERE queue = $1 AND phase = $2 LIMIT 1`, phase)
+		if err != nil || len(found) > 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// LiveHeads lists the live requests with only Number, Ref, FullRef and Head filled in.
+func (tx *Tx) LiveHeads() ([]queue.Request, error) {
+	return list(tx, func(r *queue.Request) values { return values{&r.Number, &r.Ref, &r.FullRef, &r.Head} },
+		`SELECT id, ref, full_ref, head FROM requests WHERE queue = $1 AND `+live+` ORDER BY id + 0`)
+}
+
+// LiveRequestsFor lists the live requests for a ref or, if there is no ref, for a bare commit.
+func (tx *Tx) LiveRequestsFor(fullRef string, head queue.Commit) ([]queue.Request, error) {
+	if fullRef == "" {
+		return requests.where(tx, "full_ref = '' AND head = $2 AND "+alsoLive, head)
+	}
+	return requests.where(tx, "full_ref = $2 AND "+alsoLive, fullRef)
+}
+
+// Stack lists the requests that were asked to land together.
+func (tx *Tx) Stack(stack queue.RequestNumber) ([]queue.Request, error) {
+	return requests.where(tx, "stack = $2", stack)
+}
+
+// RecentlyLanded lists those that landed among the latest so many requests.
+func (tx *Tx) RecentlyLanded(latest int) ([]queue.Request, error) {
+	return requests.where(tx, "id > (SELECT MAX(id) FROM requests WHERE queue = $1) - $2 AND phase || '' = 'landed' AND reason = ''", latest)
+}
+
+// SetCommits records the commits that a request would bring to the trunk.
+func (tx *Tx) SetCommits(n queue.RequestNumber, commits []queue.Commit) error {
+	if err := tx.exec(`DELETE FROM request_commits WHERE queue = $1 AND request = $2`, n); err != nil {
+		return err
+	}
+	const perStatement = 200
+	for chunk := range slices.Chunk(commits, perStatement) {
+		rows, args := make([]string, len(chunk)), values{n}
+		for i, c := range chunk {
+			rows[i], args = fmt.Sprintf("($1, $2, $%d)", i+3), append(args, c)
+		}
+		if err := tx.exec(`INSERT INTO request_commits (queue, request, commit_id) VALUES `+strings.Join(rows, ", "), args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Above lists the live requests that have a head among their commits, below their own.
+func (tx *Tx) Above(head queue.Commit) ([]queue.Request, error) {
+	return requests.where(tx, "id IN (SELECT request FROM request_commits WHERE queue = $1 AND commit_id = $2) AND head <> $2", head)
+}
+
+// Below lists the requests whose heads are among a request's commits, below its
+// own head, and that have been live at some time since it was accepted. An
+// earlier request for the same ref is not one.
+func (tx *Tx) Below(r *queue.Request) ([]queue.Request, error) {
+	return requests.where(tx, `head IN (SELECT commit_id FROM request_commits WHERE queue = $1 AND request = $2 AND commit_id <> $3)
+		AND (`+alsoLive+` OR ended_after >= $2) AND (full_ref <> $4 OR full_ref = '')`, r.Number, r.Head, r.FullRef)
+}
+
+// Associate records which batch carries the requests. A repeat changes nothing.
+func (tx *Tx) Associate(numbers []queue.RequestNumber, batch queue.BatchID) error {
+	return tx.exec(`UPDATE requests SET batch = $2 WHERE queue = $1 AND id IN `+set(numbers), batch)
+}
+
+// Claim moves requests from Validated to Claimed: all of them, or none.
+func (tx *Tx) Claim(numbers []queue.RequestNumber) (bool, error) {
+	ready, err := requests.where(tx, "id IN "+set(numbers)+" AND phase || '' = 'validated'")
+	if err != nil || len(ready) < len(numbers) {
+		return false, err
+	}
+	return true, tx.exec(`UPDATE requests SET phase = 'claimed' WHERE queue = $1 AND id IN ` + set(numbers))
+}
+
+type action struct {
+	id int64
+	queue.Action
+}
+
+var actions = table[action, int64]{
+	name:    "actions",
+	columns: "id, request, at, actor, verb",
+	fields:  func(a *action) values { return values{&a.id, &a.Request, timeColumn{&a.At}, &a.Actor, &a.Verb} },
+}
+
+// Record notes who asked for something.
+func (tx *Tx) Record(a queue.Action) error {
+	row := action{Action: a}
+	return actions.add(tx, &row, &row.id)
+}
+
+// Actions lists what was asked about a request, oldest first.
+func (tx *Tx) Actions(n queue.RequestNumber) ([]queue.Action, error) {
+	rows, err := actions.where(tx, "request = $2", n)
+	found := make([]queue.Action, len(rows))
+	for i, row := range rows {
+		found[i] = row.Action
+	}
+	return found, err
+}

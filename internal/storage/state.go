@@ -1,0 +1,121 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/interlock/interlock/internal/planner"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func stateFields(s *queue.State) values {
+	return values{textColumn{&s.Repo}, &s.Branch, &s.Analyzer, &s.RemoteTip, &s.Pushes, asJSON(&s.Landing), asJSON(&s.Intent), asJSON(&s.Faults)}
+}
+
+// State reads the queue's own record. It is zero for a new queue.
+func (tx *Tx) State() (queue.State, error) {
+	state, err := first(list(tx, stateFields, `SELECT repo, branch, analyzer, remote_tip, pushes, landing, intent, faults FROM queues WHERE queue = $1`))
+	if errors.Is(err, ErrNotFound) {
+		return state, nil
+	}
+	return state, err
+}
+
+// PutState stores the queue's own record.
+func (tx *Tx) PutState(s *queue.State) error {
+	return tx.exec(`UPDATE queues SET repo = $2, branch = $3, analyzer = $4, remote_tip = $5, pushes = $6, landing = $7, intent = $8, faults = $9
+		WHERE queue = $1`, stateFields(s)...)
+}
+
+func onlyJSON[T any](value *T) values { return values{asJSON(value)} }
+
+// Learned reads what the planner has learned of the queue.
+func (tx *Tx) Learned() (planner.Learned, error) {
+	return first(list(tx, onlyJSON[planner.Learned], `SELECT learned FROM queues WHERE queue = $1`))
+}
+
+// PutLearned stores what the planner has learned of the queue.
+func (tx *Tx) PutLearned(l *planner.Learned) error {
+	return tx.exec(`UPDATE queues SET learned = $2 WHERE queue = $1`, asJSON(l))
+}
+
+var moves = table[queue.Move, queue.Seq]{
+	name:    "moves",
+	columns: "id, commit_id, health, batches, footprint",
+	fields: func(m *queue.Move) values {
+		return values{&m.Seq, &m.Commit, &m.Health, asJSON(&m.Batches), asJSON(&m.Footprint)}
+	},
+}
+
+// Trunk reads the trunk with its tip alone.
+func (tx *Tx) Trunk() (queue.Trunk, error) {
+	tip, err := moves.last(tx)
+	if err != nil {
+		return queue.Trunk{}, err
+	}
+	return tx.TrunkSince(tip)
+}
+
+// TrunkSince reads the trunk back to a move.
+func (tx *Tx) TrunkSince(seq queue.Seq) (trunk queue.Trunk, err error) {
+	if trunk.Moves, err = moves.where(tx, "id >= $2", seq); err != nil {
+		return trunk, err
+	}
+	if len(trunk.Moves) == 0 {
+		return trunk, ErrNotFound
+	}
+	trunk.Evidence, err = first(list(tx, onlyJSON[queue.Evidence], `SELECT evidence FROM queues WHERE queue = $1`))
+	return trunk, err
+}
+
+// PutTrunk stores the trunk's evidence, and the one move that is new or changed.
+func (tx *Tx) PutTrunk(trunk *queue.Trunk, changed *queue.Move) error {
+	if err := moves.put(tx, changed); err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE queues SET evidence = $2 WHERE queue = $1`, asJSON(&trunk.Evidence))
+}
+
+// Snapshot reads all that the gate and the planner need.
+func (tx *Tx) Snapshot(rules queue.Rules) (*queue.Snapshot, error) {
+	s := &queue.Snapshot{Now: time.Now(), Rules: rules}
+	var err error
+	if s.Batches, err = tx.BatchesInFlight(); err != nil {
+		return nil, err
+	}
+	if s.Builds, err = builds.where(tx, `state <> 'no_verdict' AND id IN (
+		SELECT id FROM builds WHERE queue = $1 AND `+holdsSlot+` UNION
+		SELECT build FROM batch_builds WHERE queue = $1 AND batch IN (SELECT id FROM batches WHERE queue = $1 AND `+inFlight+`))`); err != nil {
+		return nil, err
+	}
+	oldest, err := moves.last(tx)
+	if err != nil {
+		return nil, err
+	}
+	named := map[queue.BatchID]bool{}
+	name := func(ids []queue.BatchID) {
+		for _, id := range ids {
+			named[id] = true
+		}
+	}
+	for i := range s.Builds {
+		oldest = min(oldest, s.Builds[i].Base)
+		name(s.Builds[i].Batches)
+	}
+	if s.Trunk, err = tx.TrunkSince(oldest); err != nil {
+		return nil, err
+	}
+	for _, move := range s.Trunk.Moves {
+		name(move.Batches)
+	}
+	for i := range s.Batches {
+		delete(named, s.Batches[i].ID)
+	}
+	finished, err := tx.Batches(slices.Collect(maps.Keys(named)))
+	s.Batches = append(s.Batches, finished...)
+	slices.SortFunc(s.Batches, func(a, b queue.Batch) int { return cmp.Compare(a.ID, b.ID) })
+	return s, err
+}

@@ -1,0 +1,178 @@
+package storage
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// ErrNotFound is returned for an id that the queue does not have.
+var ErrNotFound = errors.New("not found")
+
+// Tx is a transaction on one queue. In its SQL, $1 is always the queue's name.
+type Tx struct {
+	Queue queue.Name
+	// SQL lets the job engine enqueue within the transaction.
+	SQL *sql.Tx
+
+	ctx         context.Context
+	afterCommit []func()
+}
+
+// Context is the transaction's context.
+func (tx *Tx) Context() context.Context { return tx.ctx }
+
+// AfterCommit runs fn once the transaction has committed.
+func (tx *Tx) AfterCommit(fn func()) { tx.afterCommit = append(tx.afterCommit, fn) }
+
+// values is what database/sql binds or scans. Each table's function that lists
+// pointers to a record's fields serves for both.
+type values = []any
+
+func (tx *Tx) exec(query string, args ...any) error {
+	_, err := tx.SQL.ExecContext(tx.ctx, query, append(values{string(tx.Queue)}, args...)...)
+	return err
+}
+
+func list[T any](tx *Tx, fields func(*T) values, query string, args ...any) ([]T, error) {
+	rows, err := tx.SQL.QueryContext(tx.ctx, query, append(values{string(tx.Queue)}, args...)...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var records []T
+	for rows.Next() {
+		var record T
+		if err := rows.Scan(fields(&record)...); err != nil {
+			return nil, err
+		}
+		records = append(records, record)
+	}
+	return records, rows.Err()
+}
+
+func itself[T any](value *T) values { return values{value} }
+
+func first[T any](records []T, err error) (record T, _ error) {
+	if err != nil {
+		return record, err
+	}
+	if len(records) == 0 {
+		return record, ErrNotFound
+	}
+	return records[0], nil
+}
+
+// table maps a record to its row, whose key is (queue, id).
+type table[T any, ID ~int64] struct {
+	name    string
+	columns string // "id" first, then in the order of fields
+	fields  func(*T) values
+}
+
+// where lists rows by ascending id. The sort is spelt so that SQLite cannot
+// satisfy it by walking the primary key, through the queue's whole history.
+func (t table[T, ID]) where(tx *Tx, condition string, args ...any) ([]T, error) {
+	return list(tx, t.fields, fmt.Sprintf(`SELECT %s FROM %s WHERE queue = $1 AND %s ORDER BY id + 0`, t.columns, t.name, condition), args...)
+}
+
+func (t table[T, ID]) byID(tx *Tx, ids []ID) ([]T, error) { return t.where(tx, "id IN "+set(ids)) }
+
+func (t table[T, ID]) get(tx *Tx, id ID) (T, error) { return first(t.where(tx, "id = $2", id)) }
+
+func (t table[T, ID]) last(tx *Tx) (ID, error) {
+	return first(list(tx, itself[ID], `SELECT COALESCE(MAX(id), 0) FROM `+t.name+` WHERE queue = $1`))
+}
+
+// put inserts a record, or replaces the one with its id.
+func (t table[T, ID]) put(tx *Tx, record *T) error {
+	var marks, updates []string
+	for i, column := range strings.Split(t.columns, ", ") {
+		marks, updates = append(marks, "$"+strconv.Itoa(i+2)), append(updates, column+" = excluded."+column)
+	}
+	return tx.exec(fmt.Sprintf(`INSERT INTO %s (queue, %s) VALUES ($1, %s) ON CONFLICT (queue, id) DO UPDATE SET %s`,
+		t.name, t.columns, strings.Join(marks, ", "), strings.Join(updates[1:], ", ")), t.fields(record)...)
+}
+
+// add gives a record the next id, and inserts it.
+func (t table[T, ID]) add(tx *Tx, record *T, id *ID) error {
+	last, err := t.last(tx)
+	if err != nil {
+		return err
+	}
+	*id = last + 1
+	return t.put(tx, record)
+}
+
+// set writes ids as an SQL list. It holds 0, which is no id, so it is never empty.
+func set[ID ~int64](ids []ID) string {
+	text := []byte("(0")
+	for _, id := range ids {
+		text = strconv.AppendInt(append(text, ','), int64(id), 10)
+	}
+	return string(text) + ")"
+}
+
+// jsonColumn stores a value as JSON text.
+type jsonColumn[T any] struct{ value *T }
+
+func asJSON[T any](value *T) jsonColumn[T] { return jsonColumn[T]{value} }
+
+func (c jsonColumn[T]) Value() (driver.Value, error) {
+	text, err := json.Marshal(c.value)
+	return string(text), err
+}
+
+func (c jsonColumn[T]) Scan(src any) error {
+	text, ok := src.(string)
+	if !ok {
+		return fmt.Errorf("a JSON column holds %T", src)
+	}
+	return json.Unmarshal([]byte(text), c.value)
+}
+
+// timeColumn stores a time as Unix nanoseconds, and the zero time as 0.
+type timeColumn struct{ value *time.Time }
+
+func (c timeColumn) Value() (driver.Value, error) {
+	if c.value.IsZero() {
+		return int64(0), nil
+	}
+	return c.value.UnixNano(), nil
+}
+
+func (c timeColumn) Scan(src any) error {
+	nanoseconds, ok := src.(int64)
+	if !ok {
+		return fmt.Errorf("a time column holds %T", src)
+	}
+	if *c.value = (time.Time{}); nanoseconds != 0 {
+		*c.value = time.Unix(0, nanoseconds).UTC()
+	}
+	return nil
+}
+
+// textColumn stores words that came from git or a check, which may hold bytes
+// that PostgreSQL refuses.
+type textColumn struct{ value *string }
+
+func (c textColumn) Value() (driver.Value, error) {
+	return strings.ToValidUTF8(strings.ReplaceAll(*c.value, "\x00", ""), "\uFFFD"), nil
+}
+
+func (c textColumn) Scan(src any) error {
+	text, ok := src.(string)
+	if !ok {
+		return fmt.Errorf("a text column holds %T", src)
+	}
+	*c.value = text
+	return nil
+}
