@@ -108,3 +108,27 @@ func (tx *Tx) RequestsOf(ids ...queue.BatchID) ([]queue.Request, error) {
 	}
 	return tx.Requests(numbers)
 }
+
+// Standing is what a person is told of a batch in flight.
+type Standing struct {
+	State   queue.BatchState
+	Held    bool
+	Refusal *queue.Refusal
+	// Built is set once a build that holds it has reached CI.
+	Built bool
+
+	id queue.BatchID
+}
+
+// Standings reads how batches stand, without their footprints and dependencies.
+func (tx *Tx) Standings(ids []queue.BatchID) (map[queue.BatchID]Standing, error) {
+	found, err := list(tx, func(s *Standing) values { return values{&s.id, &s.State, &s.Held, asJSON(&s.Refusal), &s.Built} },
+		`SELECT id, state, held, refusal, EXISTS (SELECT 1 FROM builds WHERE queue = $1 AND commit_id <> ''
+			AND builds.id IN (SELECT build FROM batch_builds WHERE queue = $1 AND batch = batches.id))
+		FROM batches WHERE queue = $1 AND id IN `+set(ids))
+	standings := make(map[queue.BatchID]Standing, len(found))
+	for _, s := range found {
+		standings[s.id] = s
+	}
+	return standings, err
+}

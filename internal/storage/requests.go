@@ -43,10 +43,15 @@ func (tx *Tx) EndRequest(r *queue.Request) error {
 }
 
 // Request reads one request.
-func (tx *Tx) Request(n queue.RequestNumber) (queue.Request, error) { return requests.get(tx, n) }
+func (tx *Tx) Request(n queue.RequestNumber) (queue.Request, error) {
+	return first(tx.Requests([]queue.RequestNumber{n}))
+}
 
 // Requests reads requests in the order asked for.
 func (tx *Tx) Requests(numbers []queue.RequestNumber) ([]queue.Request, error) {
+	if len(numbers) == 0 {
+		return nil, nil
+	}
 	found, err := requests.byID(tx, numbers)
 	if err != nil {
 		return nil, err
@@ -55,7 +60,7 @@ func (tx *Tx) Requests(numbers []queue.RequestNumber) ([]queue.Request, error) {
 	for i, n := range numbers {
 		at, ok := slices.BinarySearchFunc(found, n, func(r queue.Request, n queue.RequestNumber) int { return int(r.Number - n) })
 		if !ok {
-			return nil, fmt.Errorf("request %s: %w", tx.Queue.ID(n), ErrNotFound)
+			return nil, fmt.Errorf("unknown request %s: %w", tx.Queue.ID(n), ErrNotFound)
 		}
 		ordered[i] = found[at]
 	}

@@ -36,11 +36,19 @@ func unlock(dir string) (changed bool) {
 	return changed
 }
 
+// RemoveAll removes a directory that holds checkouts, whatever the checks left read-only.
+func RemoveAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	unlock(dir)
+	return os.RemoveAll(dir)
+}
+
 // discard clears the way for a new directory at path. What cannot be removed,
 // such as files that a container wrote as root, is moved aside.
 func discard(path string) error {
-	unlock(path)
-	if os.RemoveAll(path) == nil {
+	if RemoveAll(path) == nil {
 		return nil
 	}
 	aside, err := os.MkdirTemp(filepath.Dir(path), filepath.Base(path)+".discarded-")

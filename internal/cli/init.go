@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/git"
+)
+
+// Go's quoting is also YAML's, for double-quoted text.
+const starterConfig = `# Interlock's settings. Every key is described in docs/config.md.
+listen: %s
+data: ./interlock-data  # mirrors, checkouts, logs and the database
+
+queues:
+  %q:
+    repo: %q
+    branch: %q
+    strategy: merge  # or squash, rebase
+    conflicts: all   # or file, directory: faster, if your check allows it
+    # budget: 4      # checks at once; by default 4 for serve, and 1 for run
+    ci:
+%s      command: %q
+      timeout: 60m
+`
+
+// guess is the usual check of a project that has a certain file.
+type guess struct {
+	file string
+	// holds is a pattern that the file must match.
+	holds        string
+	setup, check string
+}
+
+var guesses = []guess{
+	{file: "Makefile", holds: `(?m)^test\s*:`, check: "make test"},
+	{file: "go.mod", check: "go test ./..."},
+	{file: "Cargo.toml", check: "cargo test"},
+	{file: "pnpm-lock.yaml", setup: "pnpm install --frozen-lockfile", check: "pnpm test"},
+	{file: "yarn.lock", setup: "yarn install", check: "yarn test"},
+	{file: "package-lock.json", setup: "npm ci", check: "npm test"},
+	{file: "package.json", setup: "npm install", check: "npm test"},
+	{file: "uv.lock", check: "uv run pytest"},
+	{file: "pyproject.toml", check: "python3 -m pytest"},
+	{file: "gradlew", check: "./gradlew check"},
+	{file: "pom.xml", check: "mvn verify"},
+}
+
+// noGuess fails, so that nothing lands untested before the user has chosen a check.
+const noGuess = "echo 'Set ci.command in interlock.yaml to the command that tests this project.'; exit 1"
+
+func initCommand() *cobra.Command {
+	var branch, check string
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write " + config.FileName + " for the repository that you are in",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return writeConfig(cmd.Context(), branch, check) },
+	}
+	cmd.Flags().StringVar(&branch, "branch", "", "the trunk's `NAME` (default: the repository's default branch)")
+	cmd.Flags().StringVar(&check, "check", "", "the shell command `CMD` that tests a checkout (default: a guess)")
+	return cmd
+}
+
+func writeConfig(ctx context.Context, branch, check string) error {
+	top, err := git.Run(ctx, "", "rev-parse", "--show-toplevel")
+	if err != nil {
+		return fmt.Errorf("init must be run in a git working clone: %w", err)
+	}
+	clone := git.Remote(top)
+	if branch == "" {
+		if branch, _, err = clone.Trunk(ctx, ""); err != nil {
+			return err
+		}
+	}
+	g := guess{check: check}
+	if check == "" {
+		g = guessCheck(top)
+	}
+	setup, repo := "", cmp.Or(clone.Origin(ctx).String(), ".")
+	if g.setup != "" {
+		setup = fmt.Sprintf("      setup: %q\n", g.setup)
+	}
+
+	path := filepath.Join(top, config.FileName)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already, and was left as it is; edit it, or remove it first", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, starterConfig, config.DefaultListen, nameFor(branch), repo, branch, setup, g.check)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	fmt.Printf("Wrote %s: a queue for %s of %s.\n", path, branch, repo)
+	if g.check == noGuess {
+		fmt.Println("Set ci.command in it to the command that tests this project; until then every build is red.")
+	} else {
+		fmt.Printf("Its check is: %s\n", g.check)
+	}
+	fmt.Println("Next: `interlock run BRANCH...` lands local branches; `interlock serve`, then `interlock land BRANCH`, runs the queue.")
+	return nil
+}
+
+func guessCheck(dir string) guess {
+	for _, g := range guesses {
+		if content, err := os.ReadFile(filepath.Join(dir, g.file)); err == nil && regexp.MustCompile(g.holds).Match(content) {
+			return g
+		}
+	}
+	return guess{check: noGuess}
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/server"
+)
+
+func serveCommand() *cobra.Command {
+	var path string
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the queues of a config file, and their HTTP API",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			level := slog.LevelInfo
+			if verbose {
+				level = slog.LevelDebug
+			}
+			return serve(cmd.Context(), path, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+		},
+	}
+	cmd.Flags().StringVar(&path, "config", config.FileName, "the config `FILE`")
+	cmd.Flags().BoolVar(&verbose, "verbose", false, "log each message between stages")
+	return cmd
+}
+
+func serve(ctx context.Context, path string, logger *slog.Logger) (err error) {
+	settings, err := config.Load(path)
+	if err != nil {
+		return err
+	}
+	address, err := net.ResolveTCPAddr("tcp", settings.Listen)
+	if err != nil {
+		return fmt.Errorf("listen: %w", err)
+	}
+	access, err := api.NewAccess(address, settings.Tokens)
+	if err != nil {
+		return err
+	}
+	s, err := server.Open(ctx, server.Options{Config: settings, Logger: logger, Secrets: settings.SecretVariables()})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; stop what has that address, or choose another with listen: in the config", err)
+	}
+	defer listener.Close()
+	if err := s.Start(ctx); err != nil {
+		return err
+	}
+
+	const headerTimeout, drainTimeout = 10 * time.Second, 2 * time.Second
+	web := &http.Server{Handler: api.NewHandler(s, access), ReadHeaderTimeout: headerTimeout,
+		BaseContext: func(net.Listener) context.Context { return ctx }}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	logger.Info("ready", "url", "http://"+listener.Addr().String(), "queues", len(settings.Queues), "data", settings.Data)
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	logger.Info("stopping; what is unfinished goes on at the next start")
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if web.Shutdown(draining) != nil {
+		return web.Close()
+	}
+	return nil
+}

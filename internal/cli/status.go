@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/report"
+)
+
+func statusCommand(connect connector) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status ID",
+		Short: "Show where a request stands, and its history",
+		Args:  oneID,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			r, err := connect().Request(cmd.Context(), queue.RequestID(args[0]))
+			if err != nil {
+				return err
+			}
+			if err := printRequests([]report.Request{r}, asJSON); err != nil || asJSON {
+				return err
+			}
+			var text strings.Builder
+			fmt.Fprintf(&text, "\nhead        %s\nstrategy    %s\npriority    %s\n", r.Head, r.Strategy, r.Priority)
+			if r.Commit != "" {
+				fmt.Fprintf(&text, "commit      %s\n", r.Commit)
+			}
+			fmt.Fprintf(&text, "%s%s\n", idLine("depends on", r.DependsOn), idLine("blocks", r.Blocks))
+			for _, event := range r.History {
+				fmt.Fprintf(&text, "%s  %s\n", event.At.Local().Format(time.DateTime), event.Text)
+			}
+			if tail := logTail(&r); tail != "" {
+				fmt.Fprintf(&text, "\nThe end of build %d's log:\n%s\n", r.Build, indent(tail))
+			}
+			_, err = os.Stdout.WriteString(printable(text.String()))
+			return err
+		},
+	}
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func idLine(label string, ids []queue.RequestID) string {
+	if len(ids) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%-11s %s\n", label, strings.Trim(fmt.Sprint(ids), "[]"))
+}

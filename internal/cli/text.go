@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/term"
+
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/report"
+)
+
+// printable keeps text from a branch, a hook or a check from driving the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, ansi.Strip(text))
+}
+
+func indent(text string) string { return "    " + strings.ReplaceAll(printable(text), "\n", "\n    ") }
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	if strings.HasSuffix(noun, "ch") {
+		noun += "e"
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(f.Fd()) && os.Getenv("TERM") != "dumb" }
+
+// rows lays requests out one to a line, in columns.
+type rows struct {
+	// showIDs is off where the ids will not outlive the command.
+	showIDs           bool
+	coloured          bool
+	idWidth, refWidth int
+}
+
+func newRows(out *os.File, requests []report.Request, showIDs bool) rows {
+	const widestRef = 40
+	r := rows{showIDs: showIDs, coloured: isTerminal(out) && os.Getenv("NO_COLOR") == ""}
+	for i := range requests {
+		r.idWidth = max(r.idWidth, len(requests[i].ID))
+		r.refWidth = max(r.refWidth, min(ansi.StringWidth(requests[i].Ref), widestRef))
+	}
+	return r
+}
+
+var stateColours = map[string]ansi.BasicColor{"landed": ansi.Green, "would land": ansi.Green, "rejected": ansi.Red, "testing": ansi.Cyan, "landing": ansi.Cyan, "cancelled": ansi.Yellow}
+
+// word is a request's state, except where "landed" would mislead.
+func word(r *report.Request) string {
+	switch {
+	case r.Reason == queue.AlreadyApplied:
+		return "no change"
+	case r.DryRun:
+		return "would land"
+	}
+	return string(r.State)
+}
+
+func (l rows) line(r *report.Request) string {
+	state := fmt.Sprintf("%-10s", word(r))
+	if colour, ok := stateColours[word(r)]; ok && l.coloured {
+		state = ansi.Style{}.ForegroundColor(colour).Styled(state)
+	}
+	id, sentence := "", r.Sentence()
+	if l.showIDs {
+		id = fmt.Sprintf("%-*s  ", l.idWidth, r.ID)
+	}
+	if r.Reason != "" {
+		sentence = string(r.Reason) + ": " + sentence
+	}
+	return fmt.Sprintf("%s%s %-*s  %s", id, state, l.refWidth, printable(r.Ref), printable(sentence))
+}

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// file is the config as it is written.
+type file struct {
+	Listen   text               `yaml:"listen"`
+	Data     text               `yaml:"data"`
+	Database text               `yaml:"database"`
+	Tokens   []fileToken        `yaml:"tokens"`
+	Queues   map[text]fileQueue `yaml:"queues"`
+}
+
+type fileToken struct {
+	Name text `yaml:"name"`
+	Role Role `yaml:"role"`
+	Env  text `yaml:"token_env"`
+	File text `yaml:"token_file"`
+}
+
+type fileQueue struct {
+	Repo      text           `yaml:"repo"`
+	Branch    text           `yaml:"branch"`
+	Strategy  queue.Strategy `yaml:"strategy"`
+	Budget    *whole         `yaml:"budget"`
+	Conflicts analyzer       `yaml:"conflicts"`
+	Order     queue.Order    `yaml:"order"`
+	Grouping  *bool          `yaml:"grouping"`
+	DryRun    bool           `yaml:"dry_run"`
+	Poll      duration       `yaml:"poll"`
+	CI        struct {
+		Command text     `yaml:"command"`
+		Setup   text     `yaml:"setup"`
+		Timeout duration `yaml:"timeout"`
+	} `yaml:"ci"`
+}
+
+// text is a scalar as it is spelt. Read as a string, the branch 1.10 would be "1.1".
+type text string
+
+func (t *text) UnmarshalYAML(node ast.Node) error {
+	switch n := node.(type) {
+	case *ast.StringNode:
+		*t = text(n.Value)
+	case *ast.LiteralNode:
+		*t = text(n.Value.Value)
+	case *ast.AnchorNode:
+		return t.UnmarshalYAML(n.Value)
+	case *ast.NullNode:
+	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode:
+		*t = text(n.GetToken().Value)
+	default:
+		return at(node, "a single value is expected here; put it in quotes if it starts with a bracket, ! or *")
+	}
+	return nil
+}
+
+// whole is a number with no fraction.
+type whole int
+
+func (w *whole) UnmarshalYAML(node ast.Node) error {
+	var t text
+	if err := t.UnmarshalYAML(node); err != nil {
+		return err
+	}
+	n, err := strconv.Atoi(string(t))
+	if err != nil {
+		return at(node, fmt.Sprintf("%q is not a whole number", t))
+	}
+	*w = whole(n)
+	return nil
+}
+
+type duration time.Duration
+
+func (d *duration) UnmarshalYAML(node ast.Node) error {
+	var t text
+	if err := t.UnmarshalYAML(node); err != nil {
+		return err
+	}
+	parsed, err := time.ParseDuration(string(t))
+	if err != nil || parsed <= 0 {
+		return at(node, fmt.Sprintf("%q is not a length of time with a unit, such as 90s, 30m or 2h", t))
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+// analyzer is a name, or a mapping with by: and options.
+type analyzer conflict.Spec
+
+func (a *analyzer) UnmarshalYAML(decode func(any) error) error {
+	if decode(&a.By) == nil {
+		return nil
+	}
+	return decode((*conflict.Spec)(a))
+}
+
+func at(node ast.Node, problem string) error {
+	position := node.GetToken().Position
+	return fmt.Errorf("line %d, column %d: %s", position.Line, position.Column, problem)
+}
+
+// explain gives an error's place without quoting the file, which may hold a password.
+func explain(err error) error {
+	located, ok := errors.AsType[yaml.Error](err)
+	if !ok || located.GetToken() == nil {
+		return err
+	}
+	problem := located.GetMessage()
+	if errors.As(err, new(*yaml.UnknownFieldError)) {
+		problem = fmt.Sprintf("unknown key %q: check its spelling and its indentation against docs/config.md", located.GetToken().Value)
+	} else if errors.As(err, new(*yaml.TypeError)) {
+		problem = fmt.Sprintf("%q is not the kind of value that this key takes: see docs/config.md", located.GetToken().Value)
+	}
+	position := located.GetToken().Position
+	return fmt.Errorf("line %d, column %d: %s", position.Line, position.Column, problem)
+}

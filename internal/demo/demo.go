@@ -1,0 +1,99 @@
+// Package demo makes the sample repository: a small shop, written in shell so that
+// its tests need nothing but git. The files are in the folder sample.
+package demo
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/interlock/interlock/internal/git"
+)
+
+// sample has a folder for each branch, with the files that it adds or changes.
+//
+//go:embed sample
+var sample embed.FS
+
+// Check is the command that tests the shop.
+const Check = "sh check.sh"
+
+// Branch is one change to the shop.
+type Branch struct {
+	Name    string
+	subject string
+	// Story says what will become of it.
+	Story string
+}
+
+// Branches is in the order that they are queued.
+var Branches = []Branch{
+	{"opening-hours", "Document the opening hours", "is sound, and independent of the rest"},
+	{"rename-total", "Rename total to cart_total", "renames a function, and passes by itself"},
+	{"discount", "Add a discount", "calls the old name from a new file: passes by itself, but not with rename-total"},
+	{"faster-tax", "Compute tax with one division fewer", "is broken"},
+	{"say-hello", "Greet with hello", "rewords the greeting"},
+	{"say-howdy", "Greet with howdy", "rewords the same line: a merge conflict with say-hello"},
+	{"stock-cache", "Cache the stock count", "is flaky: its test fails while a cache is cold"},
+	{"shipping", "Add shipping costs", "is sound, and independent of the rest"},
+}
+
+// Create makes the repository in a new directory, with main checked out.
+func Create(ctx context.Context, dir string) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	err := run(ctx, dir, []string{"init", "--quiet", "--template=", "--initial-branch=main"})
+	if err == nil {
+		err = commit(ctx, dir, Branch{Name: "main", subject: "Open the shop"})
+	}
+	for _, b := range Branches {
+		if err == nil {
+			err = run(ctx, dir, []string{"checkout", "--quiet", "-b", b.Name, "main"})
+		}
+		if err == nil {
+			err = commit(ctx, dir, b)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("make the sample repository: %w", err)
+	}
+	return run(ctx, dir, []string{"checkout", "--quiet", "main"})
+}
+
+func commit(ctx context.Context, dir string, b Branch) error {
+	root := "sample/" + b.Name
+	err := fs.WalkDir(sample, root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		target := filepath.Join(dir, path[len(root):])
+		if entry.IsDir() {
+			return os.MkdirAll(target, 0o755)
+		}
+		content, err := sample.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(target, content, 0o644)
+	})
+	if err != nil {
+		return err
+	}
+	return run(ctx, dir, []string{"add", "--all", "--force"}, []string{"commit", "--quiet", "--message", b.subject})
+}
+
+// run shuts out the user's configuration, which may sign commits or run hooks.
+func run(ctx context.Context, dir string, commands ...[]string) error {
+	for _, args := range commands {
+		cmd := git.Command(ctx, dir, append([]string{"-c", "user.name=Interlock demo", "-c", "user.email=demo@localhost"}, args...)...)
+		cmd.Env = append(cmd.Env, "GIT_CONFIG_GLOBAL="+os.DevNull)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("git %s: %w: %s", args[0], err, out)
+		}
+	}
+	return nil
+}

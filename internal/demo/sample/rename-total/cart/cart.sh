@@ -1,0 +1,1 @@
+cart_total() { echo $(($1 * $2)); }

@@ -1,0 +1,2 @@
+. warehouse/stock.sh
+expect "in stock" "$(stock)" 12

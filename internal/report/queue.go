@@ -1,0 +1,90 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/interlock/interlock/internal/gate"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// Reader reports on one queue, as it stands in one transaction.
+type Reader struct {
+	tx     *storage.Tx
+	q      *pipeline.Queue
+	state  queue.State
+	trunk  queue.Trunk
+	active []queue.Build
+	hold   string
+}
+
+// NewReader reads what every report needs.
+func NewReader(tx *storage.Tx, q *pipeline.Queue) (r *Reader, err error) {
+	r = &Reader{tx: tx, q: q}
+	if r.state, err = tx.State(); err != nil {
+		return nil, err
+	}
+	if r.trunk, err = tx.Trunk(); err != nil {
+		return nil, err
+	}
+	if r.active, err = tx.ActiveBuilds(); err != nil {
+		return nil, err
+	}
+	messages, err := r.Messages()
+	if i := slices.IndexFunc(messages, func(m Message) bool { return !m.SetAside && m.Topic != string(pipeline.Notify) }); i >= 0 {
+		r.hold = messages[i].Error
+	} else if faults := r.state.Faults; faults.Holding() {
+		r.hold = fmt.Sprintf("%d builds in a row gave no verdict: %s", faults.Count, faults.Detail)
+	}
+	return r, err
+}
+
+// Messages lists the messages that are failing or set aside.
+func (r *Reader) Messages() ([]Message, error) {
+	failing, err := r.tx.Failing()
+	messages := make([]Message, len(failing))
+	for i, m := range failing {
+		messages[i] = Message{Topic: string(m.Topic), Subject: m.Subject, Failures: m.Failures, Error: m.Error, SetAside: m.SetAside}
+	}
+	return messages, err
+}
+
+// Queue reports on the queue as a whole.
+func (r *Reader) Queue() (q Queue, err error) {
+	tip := r.trunk.Tip()
+	q = Queue{Name: r.q.Name, Repo: r.q.Mirror.Remote.String(), Branch: r.q.Branch, Tip: tip.Commit, Health: tip.Health,
+		Hold: r.hold, Budget: r.q.Rules.Budget, Running: len(r.active), DryRun: r.q.DryRun}
+	if q.Builds, err = r.tx.CountBuilds(); err != nil || tip.Health != queue.Red {
+		return q, err
+	}
+	q.NoFix, err = r.noFix()
+	return q, err
+}
+
+func (r *Reader) noFix() (bool, error) {
+	if untried, err := r.tx.HasRequestIn(queue.Accepted, queue.Validated); err != nil || untried || r.state.Landing != nil {
+		return false, err
+	}
+	s, err := r.tx.Snapshot(r.q.Rules)
+	if err != nil {
+		return false, err
+	}
+	g := gate.New(s)
+	unbuildable := map[queue.BatchID]bool{}
+	for i := range s.Batches {
+		b := &s.Batches[i]
+		if !b.State.InFlight() {
+			continue
+		}
+		unbuildable[b.ID] = slices.ContainsFunc(b.StackedOn, func(id queue.BatchID) bool {
+			return unbuildable[id] || slices.Contains(b.MergeConflicts, id) && g.Batch(id) != nil && g.Batch(id).State.InFlight()
+		})
+		mayLand := slices.ContainsFunc(g.Holding(b.ID), func(build *queue.Build) bool { return g.CouldLand(build, b) })
+		if mayLand || !unbuildable[b.ID] && !g.TriedOnRedTrunk(b) {
+			return false, nil
+		}
+	}
+	return true, nil
+}

@@ -1,0 +1,90 @@
+// Package report is what people and programs are told of a queue. Its types are
+// the JSON of the HTTP API and of --json, so a field, once released, stays.
+package report
+
+import (
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// State is where a request stands.
+type State string
+
+// The states of a request.
+const (
+	Queued    State = "queued"
+	Testing   State = "testing"
+	Landing   State = "landing"
+	Landed    State = "landed"
+	Rejected  State = "rejected"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s == Landed || s == Rejected || s == Cancelled }
+
+// Request is one branch to land.
+type Request struct {
+	ID        queue.RequestID   `json:"id" doc:"QUEUE/N" example:"main/12"`
+	Queue     queue.Name        `json:"queue"`
+	Ref       string            `json:"ref" doc:"The branch, tag or commit, as it was named."`
+	Head      queue.Commit      `json:"head" doc:"The commit that the request is pinned to."`
+	State     State             `json:"state" enum:"queued,testing,landing,landed,rejected,cancelled"`
+	Reason    queue.Reason      `json:"reason" doc:"Empty, or check_failed, check_timeout, merge_conflict, head_moved, ref_deleted, push_refused, stack_failed, unsupported, already_applied (with landed) or trunk_red (with queued)."`
+	Message   string            `json:"message" doc:"One sentence for people. After a failed check, the end of its log follows on further lines."`
+	Commit    queue.Commit      `json:"commit" doc:"Where it landed. Empty until then, and after a dry run."`
+	DependsOn []queue.RequestID `json:"depends_on" doc:"The earlier requests that it conflicts with, kept after it ends."`
+
+	Strategy   queue.Strategy `json:"strategy" enum:"merge,squash,rebase"`
+	Priority   queue.Priority `json:"priority" enum:"low,normal,high,hotfix"`
+	AskedBy    queue.Actor    `json:"asked_by"`
+	AcceptedAt time.Time      `json:"accepted_at"`
+	EndedAt    time.Time      `json:"ended_at,omitzero"`
+	Build      queue.BuildID  `json:"build,omitempty" doc:"The build that explains the state: it vouched for the request, blamed it, is running it, or found the trunk red."`
+	DryRun     bool           `json:"dry_run,omitempty" doc:"Set if it is landed only in a dry run, which moved no branch."`
+
+	Blocks  []queue.RequestID `json:"blocks,omitempty" doc:"For a single live request: the live requests that depend on it."`
+	History []Event           `json:"history,omitempty" doc:"For a single request: what was asked, its builds, and its end."`
+}
+
+// Sentence is the first line of the message.
+func (r *Request) Sentence() string {
+	sentence, _, _ := strings.Cut(r.Message, "\n")
+	return sentence
+}
+
+// Event is one line of a request's history.
+type Event struct {
+	At     time.Time        `json:"at"`
+	Text   string           `json:"text"`
+	Actor  queue.Actor      `json:"actor,omitempty" doc:"Who asked, for an action."`
+	Build  queue.BuildID    `json:"build,omitempty"`
+	Result queue.BuildState `json:"result,omitempty" enum:"starting,running,stopping,green,red,no_verdict"`
+}
+
+// Queue is how a queue stands.
+type Queue struct {
+	Name   queue.Name   `json:"name"`
+	Repo   string       `json:"repo"`
+	Branch string       `json:"branch"`
+	Tip    queue.Commit `json:"tip"`
+	Health queue.Health `json:"health" enum:"unseen,green,doubted,red"`
+	// Hold is empty unless something outside any request stops the queue.
+	Hold    string `json:"hold" doc:"Why the queue cannot go on for now; empty if it can."`
+	NoFix   bool   `json:"no_fix" doc:"The trunk is red, and every live request has been tried on it and failed."`
+	Budget  int    `json:"budget"`
+	Running int    `json:"running" doc:"Builds that hold a slot."`
+	Builds  int    `json:"builds" doc:"Builds that have reached CI."`
+	DryRun  bool   `json:"dry_run"`
+}
+
+// Message is a message between stages whose last delivery failed.
+type Message struct {
+	Topic    string `json:"topic"`
+	Subject  int64  `json:"subject" doc:"The id of the batch or request that it is about; 0 for the whole queue."`
+	Failures int    `json:"failures"`
+	Error    string `json:"error"`
+	SetAside bool   `json:"set_aside" doc:"It is no longer retried by itself."`
+}

@@ -1,0 +1,120 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// trunk is a queue's branch, and some commit that it has been at.
+type trunk struct {
+	branch string
+	tip    queue.Commit
+}
+
+func findTrunk(ctx context.Context, name queue.Name, settings config.Queue) (t trunk, err error) {
+	if t.branch, t.tip, err = settings.Repo.Trunk(ctx, settings.Branch); err != nil {
+		return t, fmt.Errorf("queue %s: %w", name, err)
+	}
+	return t, nil
+}
+
+// openQueue puts a queue's parts together. The remote is asked only about a queue
+// that is new or has been pointed elsewhere, so a restart works during an outage.
+func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*pipeline.Queue, error) {
+	settings, store := s.options.Queues[name], s.db.Store(name)
+	state, err := storage.Read(ctx, store, (*storage.Tx).State)
+	if err != nil {
+		return nil, err
+	}
+	branch := strings.TrimPrefix(settings.Branch, git.BranchPrefix)
+	if state.Repo == settings.Repo.String() && cmp.Or(branch, state.Branch) == state.Branch {
+		found = trunk{state.Branch, state.RemoteTip}
+	} else if found.tip == "" {
+		if found, err = findTrunk(ctx, name, settings); err != nil {
+			return nil, err
+		}
+	}
+
+	q := &pipeline.Queue{Name: name, Branch: found.branch, Strategy: settings.Strategy, Rules: settings.Rules, DryRun: settings.DryRun,
+		RefusalIsFinal: s.options.OneShot, Store: store, Topics: s.engine.Registry(), Analyzer: conflict.New(settings.Conflicts),
+		Logger: s.options.Logger.With("queue", name)}
+	q.Rules.Budget, q.Rules.ConfirmAlone = cmp.Or(q.Rules.Budget, config.DefaultBudget), s.options.OneShot
+	if err := q.Decide(ctx, func(d pipeline.Decision) error { return adopt(d, settings, found) }); err != nil {
+		return nil, fmt.Errorf("queue %s: %w", name, err)
+	}
+
+	dir := filepath.Join(s.options.Data, "queues", string(name))
+	q.Mirror, err = git.Open(ctx, git.Options{Dir: filepath.Join(dir, "mirror.git"), Remote: settings.Repo, Sample: found.tip, Borrow: s.options.OneShot})
+	if err != nil {
+		return nil, err
+	}
+	source := ""
+	if s.options.OneShot {
+		source, _ = settings.Repo.WorkingClone(ctx)
+	}
+	q.Logs = buildlog.New(filepath.Join(dir, "logs"))
+	q.Runner = command.New(command.Options{Command: settings.Command, Setup: settings.Setup, Timeout: settings.Timeout,
+		Dir: filepath.Join(dir, "checkouts"), Mirror: q.Mirror.Dir, Repo: string(settings.Repo), Source: source,
+		Secrets: s.options.Secrets, Logs: q.Logs, Slots: &s.slots, Done: func() { q.Wake(s.lifetime, pipeline.Build) }})
+	return q, nil
+}
+
+// adopt brings a queue's stored state in line with its settings.
+func adopt(d pipeline.Decision, settings config.Queue, found trunk) error {
+	state, err := d.State()
+	if err != nil {
+		return err
+	}
+	live, err := d.LiveRequests()
+	if err != nil {
+		return err
+	}
+	if state.Branch == "" {
+		first := queue.Trunk{Moves: []queue.Move{{Seq: 1, Commit: found.tip, Health: queue.Unseen, Footprint: queue.Footprint{Everything: true}}}}
+		if err := d.PutTrunk(&first, first.Tip()); err != nil {
+			return err
+		}
+		state.RemoteTip = found.tip
+	} else if state.Branch != found.branch && len(live) > 0 {
+		return fmt.Errorf("its trunk has changed from %s to %s, but %d requests for %[1]s are still live: change it back until they end, or give the new queue another name",
+			state.Branch, found.branch, len(live))
+	}
+	if state.Analyzer != settings.Conflicts.String() {
+		if err := distrustFootprints(d, live); err != nil {
+			return err
+		}
+	}
+	state.Repo, state.Branch, state.Analyzer = settings.Repo.String(), found.branch, settings.Conflicts.String()
+	return d.PutState(&state)
+}
+
+// distrustFootprints makes all that another analyzer has seen conflict with
+// everything, since its keys cannot be compared with the new one's.
+func distrustFootprints(d pipeline.Decision, live []queue.Request) error {
+	for _, r := range live {
+		r.Footprint.Everything = true
+		if err := d.PutRequest(&r); err != nil {
+			return err
+		}
+	}
+	batches, err := d.BatchesInFlight()
+	if err != nil {
+		return err
+	}
+	for i := range batches {
+		batches[i].Footprint.Everything = true
+	}
+	return d.Rewire(batches)
+}

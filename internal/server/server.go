@@ -1,0 +1,204 @@
+// Package server wires the stages, the database and each queue's parts into one
+// running merge queue. `serve`, `run` and `demo` all run this.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/pipeline/batch"
+	"github.com/interlock/interlock/internal/pipeline/build"
+	"github.com/interlock/interlock/internal/pipeline/dependencyanalysis"
+	"github.com/interlock/interlock/internal/pipeline/merge"
+	"github.com/interlock/interlock/internal/pipeline/notify"
+	"github.com/interlock/interlock/internal/pipeline/speculate"
+	"github.com/interlock/interlock/internal/pipeline/sweep"
+	"github.com/interlock/interlock/internal/pipeline/validate"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// Options is what a server is made from.
+type Options struct {
+	*config.Config
+	Logger *slog.Logger
+	// Secrets names the environment variables that checks must not see.
+	Secrets []string
+	// OneShot is for a server that lands one pile of branches for one person, and
+	// is then thrown away. Its data need not outlive it, its checks share that
+	// person's machine, and nobody can wait for another push to explain a refusal.
+	OneShot bool
+}
+
+// Server is a set of queues, and the only owner of their data.
+type Server struct {
+	options Options
+	lock    *flock.Flock
+	db      *storage.DB
+	engine  *consumer.Engine
+	queues  pipeline.Queues
+	slots   command.Slots
+
+	lifetime context.Context
+	end      context.CancelFunc
+	started  bool
+	sweeps   sync.WaitGroup
+}
+
+// Open takes over the data and prepares the queues. Nothing runs until Start.
+func Open(ctx context.Context, o Options) (*Server, error) {
+	s := &Server{options: o, queues: pipeline.Queues{}}
+	s.lifetime, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	if err := s.open(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) open(ctx context.Context) error {
+	if err := git.CheckVersion(ctx); err != nil {
+		return err
+	}
+	// On a first start, a wrong remote is reported before anything is written.
+	trunks := map[queue.Name]trunk{}
+	if _, err := os.Stat(s.options.Data); err != nil {
+		for _, name := range s.names() {
+			if trunks[name], err = findTrunk(ctx, name, s.options.Queues[name]); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.openData(ctx); err != nil {
+		return err
+	}
+	for _, name := range s.names() {
+		q, err := s.openQueue(ctx, name, trunks[name])
+		if err != nil {
+			return err
+		}
+		s.queues[name] = q
+	}
+	return nil
+}
+
+func (s *Server) names() []queue.Name { return slices.Sorted(maps.Keys(s.options.Queues)) }
+
+func (s *Server) openData(ctx context.Context) error {
+	data := s.options.Data
+	if _, err := os.Stat(data); err != nil {
+		if err := os.MkdirAll(data, 0o700); err != nil {
+			return fmt.Errorf("make the data directory: %w", err)
+		}
+		// It is often inside the repository that it serves.
+		if err := os.WriteFile(filepath.Join(data, ".gitignore"), []byte("*\n"), 0o600); err != nil {
+			return err
+		}
+	}
+	s.lock = flock.New(filepath.Join(data, "interlock.lock"))
+	owned, err := s.lock.TryLock()
+	if err != nil {
+		return fmt.Errorf("lock the data directory: %w", err)
+	}
+	if !owned {
+		return fmt.Errorf("another interlock server is already using the data directory %s: stop it, or give this one another with data: in the config", data)
+	}
+	durability := storage.Durable
+	if s.options.OneShot {
+		durability = storage.Temporary
+	}
+	if s.options.Database != "" {
+		s.db, err = storage.OpenPostgreSQL(ctx, s.options.Database)
+	} else {
+		s.db, err = storage.OpenSQLite(ctx, filepath.Join(data, "interlock.db"), durability)
+	}
+	if err != nil {
+		return err
+	}
+	s.engine, err = consumer.New(ctx, s.db, s.options.Logger)
+	return err
+}
+
+// Start sets the stages going, and has them take up whatever was left unfinished.
+func (s *Server) Start(ctx context.Context) error {
+	for _, q := range s.queues {
+		if err := q.Decide(ctx, sweep.Resume); err != nil {
+			return err
+		}
+	}
+	analyzers := func(name queue.Name) (conflict.Analyzer, error) { return s.queues[name].Analyzer, nil }
+	err := s.engine.Start(ctx, s.names(),
+		validate.NewController(s.queues),
+		batch.NewController(s.queues, queue.MaxInFlight),
+		dependencyanalysis.NewController(s.options.Logger, nil, s.db.Store, analyzers, s.engine.Registry(), pipeline.DependencyAnalysis, pipeline.Group),
+		speculate.NewController(s.lifetime, s.queues),
+		build.NewController(s.queues),
+		merge.NewController(s.queues),
+		notify.NewController(s.queues),
+		sweep.NewController(s.queues),
+	)
+	if err != nil {
+		return err
+	}
+	s.started = true
+	for name, q := range s.queues {
+		s.sweeps.Go(func() { sweep.Run(s.lifetime, q, s.engine, s.options.Queues[name].Poll) })
+	}
+	return nil
+}
+
+// Stop ends the stages and the checks, and waits for them. The queues can still be read.
+func (s *Server) Stop() error {
+	s.end()
+	var err error
+	if s.started {
+		s.started, err = false, s.engine.Stop()
+	}
+	s.sweeps.Wait()
+	var runners sync.WaitGroup
+	for _, q := range s.queues {
+		runners.Go(q.Runner.Close)
+	}
+	runners.Wait()
+	return err
+}
+
+// Reconcile learns, after Stop, whether a push that was interrupted got through.
+func (s *Server) Reconcile(ctx context.Context) error {
+	for _, q := range s.queues {
+		state, err := storage.Read(ctx, q.Store, (*storage.Tx).State)
+		if err == nil && state.Intent != nil {
+			err = q.Observe(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close stops the server and lets go of its data.
+func (s *Server) Close() error {
+	err := s.Stop()
+	if s.db != nil {
+		err = errors.Join(err, s.db.Close())
+	}
+	if s.lock != nil {
+		err = errors.Join(err, s.lock.Close())
+	}
+	return err
+}

@@ -1,0 +1,198 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"time"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/pipeline/accept"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/report"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+var _ api.Backend = (*Server)(nil)
+
+// classify gives an error the status that says whose it is.
+func classify(err error) error {
+	status := 0
+	switch {
+	case errors.Is(err, storage.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.As(err, new(accept.InvalidError)):
+		status = http.StatusUnprocessableEntity
+	case errors.As(err, new(accept.RefusedError)):
+		status = http.StatusConflict
+	case errors.As(err, new(*git.UnreachableError)):
+		status = http.StatusBadGateway
+	default:
+		return err
+	}
+	return &api.Error{Status: status, Message: err.Error()}
+}
+
+// queue finds a queue. With no name, it is the only one.
+func (s *Server) queue(name queue.Name) (*pipeline.Queue, error) {
+	names := s.names()
+	if name == "" && len(names) == 1 {
+		name = names[0]
+	}
+	if name == "" {
+		return nil, &api.Error{Status: http.StatusUnprocessableEntity, Message: fmt.Sprintf("there are several queues, %v: name one with --queue", names)}
+	}
+	if err := queue.OneOf("queue", name, names...); err != nil {
+		return nil, &api.Error{Status: http.StatusNotFound, Message: err.Error()}
+	}
+	return s.queues[name], nil
+}
+
+func (s *Server) request(id queue.RequestID) (*pipeline.Queue, queue.RequestNumber, error) {
+	name, number, err := id.Split()
+	if err != nil {
+		return nil, 0, &api.Error{Status: http.StatusUnprocessableEntity, Message: err.Error()}
+	}
+	q, err := s.queue(name)
+	return q, number, err
+}
+
+func read[T any](ctx context.Context, q *pipeline.Queue, fn func(*storage.Tx, *report.Reader) (T, error)) (T, error) {
+	value, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) (none T, _ error) {
+		reader, err := report.NewReader(tx, q)
+		if err != nil {
+			return none, err
+		}
+		return fn(tx, reader)
+	})
+	return value, classify(err)
+}
+
+// Queues implements api.Service.
+func (s *Server) Queues(ctx context.Context) ([]report.Queue, error) {
+	var all []report.Queue
+	for _, name := range s.names() {
+		q, err := read(ctx, s.queues[name], func(_ *storage.Tx, r *report.Reader) (report.Queue, error) { return r.Queue() })
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, q)
+	}
+	return all, nil
+}
+
+// Land implements api.Service.
+func (s *Server) Land(ctx context.Context, actor queue.Actor, ask api.Land) ([]report.Request, error) {
+	q, err := s.queue(ask.Queue)
+	if err != nil {
+		return nil, err
+	}
+	numbers, err := accept.Land(ctx, q, accept.Ask{Refs: ask.Refs, Stack: ask.Stack, Strategy: ask.Strategy, Priority: ask.Priority, Actor: actor})
+	if err != nil {
+		return nil, classify(err)
+	}
+	return requests(context.WithoutCancel(ctx), q, false, func(tx *storage.Tx) ([]queue.Request, error) { return tx.Requests(numbers) })
+}
+
+func requests(ctx context.Context, q *pipeline.Queue, brief bool, pick func(*storage.Tx) ([]queue.Request, error)) ([]report.Request, error) {
+	return read(ctx, q, func(tx *storage.Tx, r *report.Reader) ([]report.Request, error) {
+		picked, err := pick(tx)
+		if err != nil {
+			return nil, err
+		}
+		return r.Requests(picked, brief)
+	})
+}
+
+// Requests implements api.Service.
+func (s *Server) Requests(ctx context.Context, f api.Filter) ([]report.Request, error) {
+	names, pick := s.names(), (*storage.Tx).LiveRequests
+	if f.Queue != "" || len(f.Numbers) > 0 {
+		q, err := s.queue(f.Queue)
+		if err != nil {
+			return nil, err
+		}
+		names = []queue.Name{q.Name}
+	}
+	if len(f.Numbers) > 0 {
+		numbers := make([]queue.RequestNumber, len(f.Numbers))
+		for i, n := range f.Numbers {
+			numbers[i] = queue.RequestNumber(n)
+		}
+		pick = func(tx *storage.Tx) ([]queue.Request, error) { return tx.Requests(numbers) }
+	} else if f.All {
+		pick = (*storage.Tx).AllRequests
+	}
+	all := []report.Request{}
+	for _, name := range names {
+		found, err := requests(ctx, s.queues[name], f.Brief, pick)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+// Request implements api.Service.
+func (s *Server) Request(ctx context.Context, id queue.RequestID) (report.Request, error) {
+	q, number, err := s.request(id)
+	if err != nil {
+		return report.Request{}, err
+	}
+	return read(ctx, q, func(_ *storage.Tx, r *report.Reader) (report.Request, error) { return r.Request(number) })
+}
+
+// Cancel implements api.Service.
+func (s *Server) Cancel(ctx context.Context, actor queue.Actor, id queue.RequestID) (report.Request, error) {
+	q, number, err := s.request(id)
+	if err == nil {
+		err = accept.Cancel(ctx, q, number, actor)
+	}
+	if err != nil {
+		return report.Request{}, classify(err)
+	}
+	return s.Request(ctx, id)
+}
+
+// Log implements api.Service.
+func (s *Server) Log(ctx context.Context, w io.Writer, name queue.Name, build queue.BuildID, follow bool) error {
+	q, err := s.queue(name)
+	if err != nil {
+		return err
+	}
+	err = q.Logs.Copy(ctx, w, build, follow)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("build %d of %s has no log: no such check has started", build, q.Name)}
+	}
+	return err
+}
+
+// Messages implements api.Backend.
+func (s *Server) Messages(ctx context.Context, name queue.Name) ([]report.Message, error) {
+	q, err := s.queue(name)
+	if err != nil {
+		return nil, err
+	}
+	return read(ctx, q, func(_ *storage.Tx, r *report.Reader) ([]report.Message, error) { return r.Messages() })
+}
+
+// RetryMessage implements api.Backend.
+func (s *Server) RetryMessage(ctx context.Context, actor queue.Actor, name queue.Name, topic string, subject int64) error {
+	q, err := s.queue(name)
+	if err != nil {
+		return err
+	}
+	return classify(q.Decide(ctx, func(d pipeline.Decision) error {
+		if err := d.Topics.Retry(d.Tx, consumer.TopicKey(topic), subject); err != nil {
+			return fmt.Errorf("retry the set-aside message %s/%d: %w", topic, subject, err)
+		}
+		return d.Record(queue.Action{At: time.Now(), Actor: actor, Verb: queue.AskRetryMessage})
+	}))
+}
