@@ -11,7 +11,7 @@ var batches = table[queue.Batch, queue.BatchID]{
 	fields: func(b *queue.Batch) values {
 		return values{&b.ID, &b.State, asJSON(&b.Requests), asJSON(&b.Footprint), asJSON(&b.StackedOn), asJSON(&b.MergeConflicts),
 			&b.Priority, timeColumn{&b.ArrivedAt}, textColumn{&b.Author}, &b.Lines, (*int64)(&b.Expected),
-			&b.Passed, &b.Held, asJSON(&b.Refusal), asJSON(&b.Dependencies)}
+			&b.Passed, &b.Held, asJSON(&b.Refusal), rangesColumn{&b.Dependencies}}
 	},
 }
 
@@ -30,7 +30,7 @@ func (tx *Tx) PutBatch(b *queue.Batch) error { return batches.put(tx, b) }
 // SetBatchState moves batches to a state. Those that leave flight leave the index of dependents.
 func (tx *Tx) SetBatchState(state queue.BatchState, ids ...queue.BatchID) error {
 	if !state.InFlight() {
-		if err := tx.exec(`DELETE FROM dependents WHERE queue = $1 AND dependency IN ` + set(ids)); err != nil {
+		if err := tx.exec(`DELETE FROM dependents WHERE queue = $1 AND dependent IN ` + set(ids)); err != nil {
 			return err
 		}
 	}
@@ -71,18 +71,6 @@ func (tx *Tx) Eligible() ([]queue.Batch, error) {
 // CountInFlight counts the batches in flight.
 func (tx *Tx) CountInFlight() (int, error) {
 	return first(list(tx, itself[int], `SELECT COUNT(*) FROM batches WHERE queue = $1 AND `+inFlight))
-}
-
-// IndexDependencies records, for each dependency, that the batch depends on it.
-// A repeat changes nothing.
-func (tx *Tx) IndexDependencies(dependent queue.BatchID, dependencies []queue.BatchID) error {
-	return tx.exec(`INSERT INTO dependents (queue, dependency, dependent)
-		SELECT queue, id, CAST($2 AS BIGINT) FROM batches WHERE queue = $1 AND id IN `+set(dependencies)+` ON CONFLICT DO NOTHING`, dependent)
-}
-
-// Dependents lists the batches, in flight or not, that depend on one in flight.
-func (tx *Tx) Dependents(id queue.BatchID) ([]queue.BatchID, error) {
-	return list(tx, itself[queue.BatchID], `SELECT dependent FROM dependents WHERE queue = $1 AND dependency = $2 ORDER BY dependent`, id)
 }
 
 // Members maps batches to their requests.

@@ -84,18 +84,23 @@ CREATE TABLE batches (
     passed          BIGINT NOT NULL,
     held            BOOLEAN NOT NULL,
     refusal         TEXT NOT NULL,
+    -- Ids and ranges of ids, such as "3 7-12".
     dependencies    TEXT NOT NULL,
     PRIMARY KEY (queue, id)
 );
 CREATE INDEX batches_by_state ON batches (queue, state);
 
--- The reverse of batches.dependencies, for dependencies that are in flight.
+-- The reverse of batches.dependencies, for dependents that are in flight. Bit n
+-- of a row stands for the dependency block * 63 + n. With a row for each pair, a
+-- batch that conflicts with a full queue would write to 500 pages.
 CREATE TABLE dependents (
-    queue      TEXT NOT NULL,
-    dependency BIGINT NOT NULL,
-    dependent  BIGINT NOT NULL,
-    PRIMARY KEY (queue, dependency, dependent)
+    queue     TEXT NOT NULL,
+    block     BIGINT NOT NULL,
+    dependent BIGINT NOT NULL,
+    bits      BIGINT NOT NULL,
+    PRIMARY KEY (queue, block, dependent)
 );
+CREATE INDEX dependents_by_dependent ON dependents (queue, dependent);
 
 CREATE TABLE builds (
     queue        TEXT NOT NULL,

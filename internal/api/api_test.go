@@ -1,0 +1,186 @@
+package api_test
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/gittest"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/server"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/openapi.json")
+
+func TestMain(m *testing.M) {
+	gittest.Isolate()
+	os.Exit(m.Run())
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// serve serves a real queue with a branch x. Its stages are not started, so requests stay queued.
+func serve(t *testing.T, tokens ...config.Token) string {
+	repo := gittest.New(t, gittest.Files{"f": "0"})
+	repo.Branch("x", "main", gittest.Files{"x": "x"})
+	settings := config.Defaults()
+	settings.Repo, settings.Command = git.Remote(repo.Dir), "true"
+	s := must(server.Open(t.Context(), server.Options{Logger: slog.New(slog.DiscardHandler),
+		Config: &config.Config{Data: t.TempDir(), Queues: map[queue.Name]config.Queue{"main": settings}}}))
+	web := httptest.NewServer(api.NewHandler(s, must(api.NewAccess(&net.TCPAddr{IP: net.IPv6loopback}, tokens))))
+	t.Cleanup(func() {
+		web.Close()
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return web.URL
+}
+
+// send makes a call. Headers come as names and values in turn.
+func send(method, url, body string, headers ...string) (int, string) {
+	request := must(http.NewRequest(method, url, strings.NewReader(body)))
+	request.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		panic(err)
+	}
+	defer response.Body.Close()
+	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+}
+
+const landX = `{"refs":["x"]}`
+
+func TestAWebPageCannotDriveIt(t *testing.T) {
+	url := serve(t)
+	for name, headers := range map[string][]string{
+		"another site":        {"Sec-Fetch-Site", "cross-site", "Origin", "https://example.com"},
+		"another local port":  {"Sec-Fetch-Site", "same-site", "Origin", "http://127.0.0.1:1"},
+		"an older browser":    {"Origin", "https://example.com", "Content-Type", "text/plain"},
+		"a sandboxed frame":   {"Origin", "null"},
+		"a rebound host name": {"Host", "example.com:7420", "Sec-Fetch-Site", "same-origin", "Origin", "http://example.com:7420"},
+	} {
+		if status, body := send(http.MethodPost, url+"/api/v1/requests", landX, headers...); status != http.StatusForbidden {
+			t.Errorf("%s: %d %s", name, status, body)
+		}
+	}
+	if status, _ := send(http.MethodGet, url+"/api/v1/requests", "", "Host", "localhost.example.com"); status != http.StatusForbidden {
+		t.Errorf("reading by a rebound host name: %d", status)
+	}
+	if status, body := send(http.MethodGet, url+"/api/v1/requests?all=true", "", "Host", "localhost:7420"); status != http.StatusOK || body != "[]\n" {
+		t.Errorf("afterwards: %d %s", status, body)
+	}
+}
+
+func TestEachRoleHasItsLimitsAndEachActionItsActor(t *testing.T) {
+	var tokens []config.Token
+	for _, role := range []config.Role{config.Read, config.Land, config.Admin} {
+		t.Setenv("TOKEN_"+string(role), "secret-"+string(role))
+		tokens = append(tokens, config.Token{Name: queue.Actor(role + "er"), Role: role, Env: "TOKEN_" + string(role)})
+	}
+	url := serve(t, tokens...)
+	for _, c := range []struct {
+		method, path string
+		want         [4]int // with a wrong token, then read, land and admin
+	}{
+		{"GET", "/healthz", [4]int{200, 200, 200, 200}},
+		{"POST", "/api/v1/requests", [4]int{401, 403, 200, 200}},
+		{"GET", "/api/v1/requests", [4]int{401, 200, 200, 200}},
+		{"GET", "/api/v1/requests/main/1", [4]int{401, 200, 200, 200}},
+		{"GET", "/api/v1/queues", [4]int{401, 200, 200, 200}},
+		{"GET", "/api/v1/queues/main/messages", [4]int{401, 200, 200, 200}},
+		{"GET", "/api/v1/queues/main/builds/1/log", [4]int{401, 404, 404, 404}},
+		{"POST", "/api/v1/requests/main/1/cancel", [4]int{401, 403, 200, 200}},
+		{"POST", "/api/v1/queues/main/messages/batch/0/retry", [4]int{401, 403, 403, 404}},
+	} {
+		for i, role := range []string{"wrong", "read", "land", "admin"} {
+			if status, body := send(c.method, url+c.path, landX, "Authorization", "Bearer secret-"+role, "Interlock-User", "mallory"); status != c.want[i] {
+				t.Errorf("%s %s as %s: %d %s", c.method, c.path, role, status, body)
+			}
+		}
+	}
+	var actors []string
+	for _, event := range must(api.Client{URL: url, Token: "secret-read"}.Request(t.Context(), "1")).History {
+		actors = append(actors, event.Text)
+	}
+	if got, want := strings.Join(actors, "; "), "lander asked to land it; adminer asked to land it; lander asked to cancel it; cancelled by lander"; got != want {
+		t.Errorf("the history is %q, want %q", got, want)
+	}
+}
+
+func TestTokensAreNeededOffLoopback(t *testing.T) {
+	t.Setenv("TOKEN", "secret")
+	token := config.Token{Name: "ann", Role: config.Read, Env: "TOKEN"}
+	for _, ip := range []net.IP{nil, net.IPv4zero, net.IPv6unspecified, net.ParseIP("192.0.2.1")} {
+		if _, err := api.NewAccess(&net.TCPAddr{IP: ip}, nil); err == nil || !strings.Contains(err.Error(), "no tokens") {
+			t.Errorf("%v with no tokens: %v", ip, err)
+		}
+		if _, err := api.NewAccess(&net.TCPAddr{IP: ip}, []config.Token{token}); err != nil {
+			t.Errorf("%v with a token: %v", ip, err)
+		}
+	}
+	if _, err := api.NewAccess(&net.TCPAddr{}, []config.Token{token, token}); err == nil {
+		t.Error("two holders may share a token")
+	}
+}
+
+func TestABadCallSaysWhyAndStoresNothing(t *testing.T) {
+	client := api.Client{URL: serve(t), User: "zoë"}
+	for want, c := range map[string]struct {
+		ask    api.Land
+		status int
+	}{
+		`unknown ref "nope"`:       {api.Land{Refs: []string{"x", "nope"}}, 422},
+		`unknown queue "other"`:    {api.Land{Refs: []string{"x"}, Queue: "other"}, 404},
+		`unknown strategy "ff"`:    {api.Land{Refs: []string{"x"}, Strategy: "ff"}, 422},
+		`unknown priority "panic"`: {api.Land{Refs: []string{"x"}, Priority: "panic"}, 422},
+		"body.refs":                {api.Land{}, 422},
+	} {
+		_, err := client.Land(t.Context(), "", c.ask)
+		if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Status != c.status || !strings.Contains(refusal.Message, want) {
+			t.Errorf("got %#v, want %d and %s", err, c.status, want)
+		}
+	}
+	if _, err := client.Request(t.Context(), "main/1"); err == nil || !strings.Contains(err.Error(), "unknown request main/1") {
+		t.Errorf("afterwards: %v", err)
+	}
+	if got := must(client.Land(t.Context(), "", api.Land{Refs: []string{"x", "x"}})); len(got) != 1 || got[0].ID != "main/1" || got[0].AskedBy != "zoë (local)" {
+		t.Errorf("a good call: %+v", got)
+	}
+}
+
+// A change to the document is a change to what programs rely on, so it is made on purpose.
+func TestTheOpenAPIDocumentIsThePublishedOne(t *testing.T) {
+	_, body := send(http.MethodGet, serve(t)+"/openapi.json", "")
+	served := string(must(json.MarshalIndent(json.RawMessage(body), "", "  "))) + "\n"
+	path := filepath.Join("..", "..", "docs", "openapi.json")
+	if *update {
+		if err := os.WriteFile(path, []byte(served), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if string(must(os.ReadFile(path))) != served {
+		t.Error("docs/openapi.json is out of date: run go test ./internal/api -update, and check that the change breaks no caller")
+	}
+}

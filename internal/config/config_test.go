@@ -1,0 +1,129 @@
+package config_test
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func load(t *testing.T, dir, text string) (*config.Config, error) {
+	path := filepath.Join(dir, config.FileName)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return config.Load(path)
+}
+
+const full = `# A comment.
+listen: "[::1]:80"
+data: state
+database: postgres://db/interlock
+tokens:
+  - {name: ann, role: admin, token_file: ann.token}
+queues:
+  1.10:
+    repo: &repo ../app.git  # beside this folder
+    branch: 1.10
+    strategy: squash
+    budget: 2
+    conflicts: {by: directory, depth: 2}
+    order: strict
+    grouping: false
+    dry_run: true
+    poll: 10s
+    ci:
+      setup: true
+      command: |
+        make é
+        make test
+      timeout: 90m
+  main:
+    repo: *repo
+    conflicts: file
+    ci: {command: "true"}
+`
+
+func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
+	dir := t.TempDir()
+	repo := git.Remote(filepath.Join(filepath.Dir(dir), "app.git"))
+	plain := config.Defaults()
+	plain.Repo, plain.Conflicts.By, plain.Command = repo, conflict.File, "true"
+	want := &config.Config{Listen: "[::1]:80", Data: filepath.Join(dir, "state"), Database: "postgres://db/interlock",
+		Tokens: []config.Token{{Name: "ann", Role: config.Admin, File: filepath.Join(dir, "ann.token")}},
+		Queues: map[queue.Name]config.Queue{"main": plain, "1.10": {
+			Repo: repo, Branch: "1.10", Strategy: queue.Squash, Conflicts: conflict.Spec{By: conflict.Directory, Depth: 2},
+			Rules: queue.Rules{Budget: 2, Order: queue.Strict}, DryRun: true, Poll: 10 * time.Second,
+			Setup: "true", Command: "make é\nmake test\n", Timeout: 90 * time.Minute,
+		}}}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(full)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{
+		"plain": full, "CRLF": strings.ReplaceAll(full, "\n", "\r\n"), "a BOM": "\uFEFF" + full, "UTF-16": utf16,
+		"document markers": "---\n" + full + "...\n", "a last marker": full + "---\n", "no last newline": strings.TrimSpace(full),
+	} {
+		if got, err := load(t, dir, text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %v\ngot  %+v\nwant %+v", name, err, got, want)
+		}
+	}
+}
+
+func TestAMistakeIsNamed(t *testing.T) {
+	inQueue := func(line string) string {
+		return "queues:\n  main:\n    repo: r\n    ci: {command: c}\n    " + line + "\n"
+	}
+	for text, want := range map[string]string{
+		"":                                    "queues: there must be at least one",
+		inQueue("budgte: 4"):                  `line 5, column 5: unknown key "budgte"`,
+		inQueue("conflicts: {by: all, x: 1}"): `unknown key "x"`,
+		inQueue("conflicts: folder"):          `queues.main.conflicts: unknown analyzer "folder": use one of all, file, directory`,
+		inQueue("conflicts: {by: file, depth: 1}"):                    "depth is an option of the analyzer directory",
+		inQueue("strategy: ff"):                                       `queues.main.strategy: unknown strategy "ff"`,
+		inQueue("order: loose"):                                       `queues.main.order: unknown order "loose"`,
+		inQueue("budget: 0"):                                          "queues.main.budget: it must be from 1",
+		inQueue("budget: 2.5"):                                        `line 5, column 13: "2.5" is not a whole number`,
+		inQueue("poll: 60"):                                           `"60" is not a length of time with a unit`,
+		inQueue("grouping: maybe"):                                    `line 5, column 15: "maybe"`,
+		inQueue("branch: [a]"):                                        "line 5, column 13: a single value",
+		inQueue("repo: again"):                                        `"repo" already defined`,
+		inQueue("") + "---\n" + inQueue(""):                           "second document",
+		inQueue("") + "listen: 7420":                                  `listen: "7420" is not HOST:PORT`,
+		inQueue("") + "database: mysql://x":                           "database: it must be a postgres:// URL",
+		inQueue("") + "tokens: [{name: a, role: root, token_env: T}]": `tokens, entry 1: unknown role "root"`,
+		inQueue("") + "tokens: [{name: a, role: read}]":               "either token_env or token_file",
+		"queues:\n  main:\n    repo: r\n":                             "queues.main.ci.command: it is missing",
+		"queues:\n  main:\n":                                          "queues.main.repo: it is missing",
+		"queues:\n  a/b: {repo: r}\n":                                 `queue name "a/b"`,
+		"database: postgres://me:secret@db\nqueus:\n":                 `unknown key "queus"`,
+	} {
+		_, err := load(t, t.TempDir(), text)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), config.FileName) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q:\ngot  %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestSecrets(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(path, []byte("\uFEFFsesame\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := (config.Token{File: path}).Secret(); got != "sesame" {
+		t.Errorf("from a file: %q, %v", got, err)
+	}
+	t.Setenv("ANN_TOKEN", " ")
+	if _, err := (config.Token{Env: "ANN_TOKEN"}).Secret(); err == nil || !strings.Contains(err.Error(), "ANN_TOKEN, which is empty") {
+		t.Errorf("from an empty variable: %v", err)
+	}
+}

@@ -1,0 +1,159 @@
+package storage_test
+
+import (
+	"errors"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+	"github.com/interlock/interlock/internal/storage/storagetest"
+)
+
+func must[T any](value T, err error) T {
+	ok(err)
+	return value
+}
+
+func ok(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func update(t *testing.T, s storage.Store, fn func(*storage.Tx)) {
+	ok(s.Update(t.Context(), func(tx *storage.Tx) error { fn(tx); return nil }))
+}
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestEveryFieldIsStored(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, db *storage.DB) {
+		at, footprint := time.Unix(1_800_000_000, 5).UTC(), queue.Footprint{Everything: true, Keys: []queue.Key{"file:'; é"}}
+		request := queue.Request{Number: 1, Ref: "a'b", FullRef: "refs/heads/a'b", Head: "h", Stack: 1, Strategy: queue.Squash, Priority: queue.High,
+			Actor: "ann", AcceptedAt: at, Phase: queue.Landed, Footprint: footprint, StackedOn: []queue.RequestNumber{7}, Author: "A <a>", Lines: 3,
+			Batch: 2, Outcome: queue.Outcome{Reason: queue.AlreadyApplied, Message: "m", Commit: "c", Build: 4}, EndedAt: at.Add(time.Second)}
+		batch := queue.Batch{ID: 2, State: queue.BatchMerging, Requests: []queue.RequestNumber{1}, Footprint: footprint, Dependencies: []queue.BatchID{1, 7, 8, 9, 11},
+			StackedOn: []queue.BatchID{3}, MergeConflicts: []queue.BatchID{4}, Priority: queue.Low, ArrivedAt: at, Author: "A", Lines: 5,
+			Expected: time.Hour, Passed: 6, Held: true, Refusal: &queue.Refusal{Words: "no", Pushes: 1, Count: 2, At: at}}
+		build := queue.Build{State: queue.BuildRed, Base: 1, Batches: []queue.BatchID{2}, OnRedTrunk: true, Void: true, StartedAt: at, EndedAt: at,
+			Commit: "c", TimedOut: true, Detail: "d"}
+		state := queue.State{Repo: "r", Branch: "b", Analyzer: "all", RemoteTip: "t", Pushes: 9, Landing: &queue.Landing{Build: 1, Group: []queue.BatchID{2}},
+			Intent: &queue.Intent{Onto: "o", Commit: "c", Placed: []queue.Placement{{Request: 1, Commit: "c", Empty: true}}, UnsureUntil: at},
+			Faults: queue.Faults{Count: 1, Detail: "f", At: at}}
+		trunk := queue.Trunk{Moves: []queue.Move{{Seq: 1, Commit: "t", Health: queue.Doubted, Footprint: footprint}},
+			Evidence: queue.Evidence{LastGreen: 1, LastRedTrunk: 2, RedStreak: 3, CheckedAt: at, RejectedSinceGreen: true, LastPassed: "p"}}
+		update(t, db.Store("q"), func(tx *storage.Tx) {
+			ok(errors.Join(tx.EndRequest(&request), tx.PutBatch(&batch), tx.AddBuild(&build), tx.PutState(&state), tx.PutTrunk(&trunk, trunk.Tip())))
+		})
+		ok(db.Store("q").View(t.Context(), func(tx *storage.Tx) error {
+			same(t, must(tx.Request(1)), request)
+			same(t, must(tx.State()), state)
+			s := must(tx.Snapshot(queue.Rules{}))
+			same(t, s, &queue.Snapshot{Now: s.Now, Trunk: trunk, Batches: []queue.Batch{batch}, Builds: []queue.Build{build}})
+			return nil
+		}))
+		if _, err := storage.Read(t.Context(), db.Store("other"), func(tx *storage.Tx) (queue.Request, error) { return tx.Request(1) }); !errors.Is(err, storage.ErrNotFound) {
+			t.Errorf("another queue sees the request: %v", err)
+		}
+	})
+}
+
+func TestWordsWithAnyBytesCanBeStored(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, db *storage.DB) {
+		update(t, db.Store("q"), func(tx *storage.Tx) {
+			ok(tx.PutRequest(&queue.Request{Number: 1, Outcome: queue.Outcome{Message: "a\x00b\xffc"}}))
+			same(t, must(tx.Request(1)).Message, "ab\uFFFDc")
+		})
+	})
+}
+
+func TestASnapshotHoldsWhatStillMatters(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, db *storage.DB) {
+		update(t, db.Store("q"), func(tx *storage.Tx) {
+			for i, state := range []queue.BatchState{queue.BatchSucceeded, queue.BatchSucceeded, queue.BatchFailed, queue.BatchSpeculating, queue.BatchCreating} {
+				ok(tx.PutBatch(&queue.Batch{ID: queue.BatchID(i + 1), State: state}))
+			}
+			for i, landed := range [][]queue.BatchID{{1}, nil, {2}} {
+				ok(tx.PutTrunk(&queue.Trunk{}, &queue.Move{Seq: queue.Seq(i + 1), Batches: landed}))
+			}
+			for _, b := range []queue.Build{
+				{State: queue.BuildGreen, Base: 1, Batches: []queue.BatchID{2}},
+				{State: queue.BuildRed, Base: 2, Batches: []queue.BatchID{3, 4}},
+				{State: queue.BuildNoVerdict, Base: 1, Batches: []queue.BatchID{4}},
+				{State: queue.BuildRunning, Base: 3},
+				{State: queue.BuildStarting, Base: 3},
+			} {
+				ok(tx.AddBuild(&b))
+			}
+			s := must(tx.Snapshot(queue.Rules{}))
+			var ids []int64
+			for _, b := range s.Batches {
+				ids = append(ids, int64(b.ID))
+			}
+			for _, b := range s.Builds {
+				ids = append(ids, int64(b.ID))
+				same(t, b.Alone, b.ID == 2)
+			}
+			same(t, append(ids, int64(s.Trunk.Moves[0].Seq)), []int64{2, 3, 4 /* builds */, 2, 4, 5 /* the oldest move */, 2})
+		})
+	})
+}
+
+func TestTheLockSerializesAQueue(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, db *storage.DB) {
+		var writers sync.WaitGroup
+		for range 20 {
+			writers.Go(func() {
+				update(t, db.Store("q"), func(tx *storage.Tx) {
+					state := must(tx.State())
+					state.Pushes++
+					ok(tx.PutState(&state))
+				})
+			})
+		}
+		writers.Wait()
+		same(t, must(storage.Read(t.Context(), db.Store("q"), (*storage.Tx).State)).Pushes, 20)
+	})
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	db := must(storage.OpenSQLite(t.Context(), path, storage.Durable))
+	must(db.Writer.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`))
+	ok(db.Close())
+	if _, err := storage.OpenSQLite(t.Context(), path, storage.Durable); err == nil || !strings.Contains(err.Error(), "format 9999") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestPostgreSQLHasOneOwner(t *testing.T) {
+	address := storagetest.PostgreSQL(t)
+	db := must(storage.OpenPostgreSQL(t.Context(), address))
+	defer db.Close()
+	if _, err := storage.OpenPostgreSQL(t.Context(), address); err == nil || !strings.Contains(err.Error(), "another interlock server") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheReverseIndexAcrossBlocks(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, db *storage.DB) {
+		update(t, db.Store("q"), func(tx *storage.Tx) {
+			ok(errors.Join(tx.IndexDependencies(200, []queue.BatchID{1, 62, 63}), tx.IndexDependencies(200, []queue.BatchID{2, 63}),
+				tx.IndexDependencies(201, []queue.BatchID{62, 126}), tx.IndexDependencies(202, []queue.BatchID{62}),
+				tx.SetBatchState(queue.BatchFailed, 202)))
+			for id, want := range map[queue.BatchID][]queue.BatchID{1: {200}, 2: {200}, 3: nil, 62: {200, 201}, 63: {200}, 64: nil, 125: nil, 126: {201}} {
+				same(t, must(tx.Dependents(id)), want)
+			}
+		})
+	})
+}
