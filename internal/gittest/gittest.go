@@ -37,7 +37,7 @@ func Need(t testing.TB, what string) {
 // Files maps paths to their contents.
 type Files map[string]string
 
-// Deleted, as a file's content, deletes the file.
+// Deleted is a content that deletes the file.
 const Deleted = "\x00deleted"
 
 // Repo is a repository in a temporary directory.
