@@ -14,10 +14,10 @@ type batch struct {
 	stack        set // all that it is stacked on, at any depth
 
 	weight  float64 // what deciding it is worth
+	urgency float64 // what its priority multiplies that by, for a landing
 	runTime float64 // in seconds
 
 	greens   int            // how many green builds hold it
-	vouched  bool           // one of them may yet land it
 	reds     []*queue.Build // the red builds that accuse it
 	redsOwed int            // how many more it takes to convict it
 

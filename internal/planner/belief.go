@@ -3,6 +3,7 @@ package planner
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -11,6 +12,8 @@ const (
 	// clashShare is the share of bad batches that can pass a build, because they
 	// fail only together with another.
 	clashShare = 0.25
+	// mostGreens is how many green builds of a batch count in its favour.
+	mostGreens = 3
 	// needShare is the chance that a build is red because it lacked a batch that
 	// has since landed.
 	needShare = 0.05
@@ -33,32 +36,53 @@ func (p *step) believe() {
 			}
 		}
 	}
+	undecided := p.undecided(reds)
 	odds := make([]float64, len(p.batches))
 	for i := range p.batches {
 		b := &p.batches[i]
-		if b.vouched {
-			p.suspects.remove(i)
-		} else {
-			odds[i] = p.learned.odds(b.Batch) * math.Pow(clashShare, float64(b.greens))
+		odds[i] = p.learned.odds(b.Batch, undecided) * math.Pow(clashShare, float64(min(b.greens, mostGreens)))
+		if p.vouched.has(i) {
+			odds[i] *= clashShare
 		}
 	}
-	jointly := sampleSuspects(p.suspects, odds, reds)
+	jointly, risks := sampleSuspects(p.suspects, odds, reds)
 	for i := range p.batches {
 		b := &p.batches[i]
 		switch {
 		case !p.active.has(i):
 			b.bad, b.risk = always, 1
 		case p.suspects.has(i):
-			b.bad, b.risk = jointly[i], jointly[i].chance()
+			b.bad, b.risk = jointly[i], risks[i]
 		default:
 			b.risk = odds[i] / (1 + odds[i])
 			b.bad = draw(b.risk, uint64(b.ID))
+		}
+		if b.risk > 1-doubt {
+			// A hotfix that is all but sure to fail must not keep every slot.
+			b.urgency = min(b.urgency, 1)
 		}
 		b.doomed = b.bad
 		for parent := range b.stack.all() {
 			b.doomed = b.doomed.or(p.batches[parent].bad)
 		}
 	}
+}
+
+// undecided is a tally of the batches in play that have failed. Without it a
+// queue that is slow to reject would learn that all its batches are sound. Red
+// builds that share no batch each have a culprit of their own.
+func (p *step) undecided(reds []red) Tally {
+	failed := p.convicted.or(p.unconfirmed).count()
+	total := failed + p.suspects.count()
+	var explained set
+	bySize := func(a, b red) int { return a.members.count() - b.members.count() }
+	for _, r := range slices.SortedStableFunc(slices.Values(reds), bySize) {
+		if !r.members.meets(explained) {
+			explained = explained.or(r.members)
+			failed++
+		}
+	}
+	return Tally{Total: float32(total), Failed: float32(failed)}
 }
 
 // isEvidence reports whether a red build says anything about its batches.

@@ -60,6 +60,16 @@ func (s set) count() (n int) {
 	return n
 }
 
+// last is the highest index, or -1.
+func (s set) last() int {
+	for w := len(s) - 1; w >= 0; w-- {
+		if s[w] != 0 {
+			return w*64 + bits.Len64(s[w]) - 1
+		}
+	}
+	return -1
+}
+
 // all yields the indexes in ascending order, which is the order of arrival.
 func (s set) all() iter.Seq[int] {
 	return func(yield func(int) bool) {

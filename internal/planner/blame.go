@@ -28,7 +28,7 @@ func (p *step) judge() {
 	}
 	for i := range p.batches {
 		b := &p.batches[i]
-		b.redsOwed = p.redsNeeded(b) - len(b.reds)
+		b.redsOwed = p.redsNeeded(i) - len(b.reds)
 		switch provable := slices.ContainsFunc(b.reds, p.canProve); {
 		case provable && b.redsOwed <= 0:
 			p.convicted.add(i)
@@ -43,11 +43,12 @@ func (p *step) judge() {
 }
 
 // redsNeeded is how many red builds of its own it takes to be sure that a batch is bad.
-func (p *step) redsNeeded(b *batch) int {
-	if b.vouched {
+func (p *step) redsNeeded(i int) int {
+	b := &p.batches[i]
+	if p.vouched.has(i) {
 		return mostReds
 	}
-	innocence, flake := 1/p.learned.odds(b.Batch), p.learned.flake()
+	innocence, flake := 1/p.learned.odds(b.Batch, Tally{}), p.learned.flake()
 	if b.greens > 0 {
 		innocence /= clashShare
 	}

@@ -48,8 +48,8 @@ func (p *step) readBuilds() {
 		if b.State == queue.BuildGreen {
 			for m := range b.members.all() {
 				p.batches[m].greens++
-				p.batches[m].vouched = p.batches[m].vouched || !b.stale.has(m)
 			}
+			p.vouched = p.vouched.or(b.members.without(b.stale))
 		}
 		p.builds = append(p.builds, b)
 	}

@@ -3,9 +3,11 @@ package planner
 import (
 	"cmp"
 	"slices"
+
+	"github.com/interlock/interlock/internal/queue"
 )
 
-var (
+const (
 	// seedsGrown is how many of the best seeds are grown into unions for each slot.
 	seedsGrown = 3
 	// seedSpacing thins out the seeds in a long line of conflicting batches, where
@@ -69,7 +71,12 @@ func (p *step) seed(i int) candidate {
 func (p *step) onTopOf(i int, awaited set) candidate {
 	b := &p.batches[i]
 	c := candidate{members: b.stack.or(only(i)), seed: i, target: b.open()}
-	for j := range b.conflicts.and(p.landing).or(awaited).without(c.members).all() {
+	ahead := b.conflicts.and(p.landing).or(awaited)
+	if !p.Rules.Grouping {
+		// The build has to end with this batch.
+		ahead = ahead.and(b.dependencies)
+	}
+	for j := range ahead.without(c.members).all() {
 		other := &p.batches[j]
 		first := other.lands
 		if awaited.has(j) {
@@ -86,9 +93,20 @@ func (p *step) onTopOf(i int, awaited set) candidate {
 }
 
 func (p *step) valued(c candidate) candidate {
+	if p.passed(c.members, c.seed) {
+		c.value, c.round = 0, len(p.running)
+		return c
+	}
 	b := build{members: c.members, last: c.seed}
 	c.value, c.round = p.worth(&b, p.effects(&b))*p.pace(p.runTime(c.members)), len(p.running)
 	return c
+}
+
+// passed reports whether a green build already says all that this one could.
+func (p *step) passed(members set, last int) bool {
+	return members.without(p.vouched).empty() && slices.ContainsFunc(p.builds, func(b *build) bool {
+		return b.State == queue.BuildGreen && b.members == members && b.stale.empty() && (p.Rules.Grouping || b.last == last)
+	})
 }
 
 // best is the most valuable candidate. Starting a build seldom makes another

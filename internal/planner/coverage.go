@@ -90,13 +90,16 @@ func (p *step) component(members set) (found set) {
 // land appends the effects for members that must land together or in order.
 func (p *step) land(b *build, component set, green futures) {
 	from := len(p.scratch)
-	var yields, rivals set
+	var yields, rivals, awaited set
 	var overtaken, stuck futures
 	for i := range component.all() {
 		m := &p.batches[i]
 		// Neighbours mostly lack the same batches, so the last answer is kept.
 		if y, r := m.yields.without(b.members), m.conflicts.and(p.landing).without(b.members); y != yields || r != rivals {
 			yields, rivals, overtaken = y, r, p.anySurvives(y).or(p.anyLands(r))
+		}
+		if awaited = awaited.or(yields); p.Rules.InOrder() && m.Priority != queue.Hotfix {
+			awaited = awaited.or(m.dependencies.without(b.members))
 		}
 		e := effect{batch: i, decides: green.without(overtaken)}
 		if b.stale.has(i) || !p.active.has(i) || !p.Rules.Grouping && i != b.last {
@@ -105,14 +108,17 @@ func (p *step) land(b *build, component set, green futures) {
 		stuck = stuck.or(e.decides.or(m.lands).not())
 		p.scratch = append(p.scratch, e)
 	}
-	// A member may wait for an earlier one to land by another build, but not for
-	// a later one: two batches could then wait for each other.
-	effects := p.scratch[from:]
+	// A member may wait for an earlier batch to be decided by another build, but
+	// not for a later one: two batches could then wait for each other.
+	effects, lastAwaited := p.scratch[from:], awaited.last()
 	var waiting set
 	for n := len(effects) - 1; n >= 0; n-- {
 		e := &effects[n]
 		m := &p.batches[e.batch]
-		if p.Rules.Grouping && (m.conflicts.meets(waiting) || m.dependencies.and(component).meets(p.inPlay.without(p.active))) {
+		switch {
+		case e.batch < lastAwaited:
+			e.decides = futures{}
+		case m.conflicts.meets(waiting) || !m.dependencies.and(component).without(p.active).empty():
 			e.decides = e.decides.without(stuck)
 		}
 		e.lands = e.decides.without(stuck)

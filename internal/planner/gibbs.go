@@ -25,8 +25,9 @@ type chain struct {
 	random  rand.PCG
 }
 
-// sampleSuspects returns, by index, the futures in which each suspect is bad.
-func sampleSuspects(suspects set, odds []float64, reds []red) []futures {
+// sampleSuspects returns, by index, the futures in which each suspect is bad,
+// and the chance of that, which is more exact than their count.
+func sampleSuspects(suspects set, odds []float64, reds []red) ([]futures, []float64) {
 	c := chain{odds: odds, holding: make([][]*red, len(odds)), bad: make([]bool, len(odds))}
 	c.random.Seed(1, 2)
 	for r := range reds {
@@ -35,7 +36,7 @@ func sampleSuspects(suspects set, odds []float64, reds []red) []futures {
 			c.holding[i] = append(c.holding[i], &reds[r])
 		}
 	}
-	sampled := make([]futures, len(odds))
+	sampled, risks := make([]futures, len(odds)), make([]float64, len(odds))
 	for n := -burnIn; n < futureCount; n++ {
 		for r := range reds {
 			c.shiftBlame(&reds[r])
@@ -43,13 +44,18 @@ func sampleSuspects(suspects set, odds []float64, reds []red) []futures {
 		for i := range suspects.all() {
 			c.put(i, false)
 			odds := c.oddsOf(i)
-			c.put(i, uniform(&c.random)*(1+odds) < odds)
-			if c.bad[i] && n >= 0 {
+			risk := odds / (1 + odds)
+			c.put(i, uniform(&c.random) < risk)
+			if n < 0 {
+				continue
+			}
+			risks[i] += risk / futureCount
+			if c.bad[i] {
 				sampled[i] = sampled[i].or(future(n))
 			}
 		}
 	}
-	return sampled
+	return sampled, risks
 }
 
 // oddsOf is the odds that a suspect, sound in the present state, is bad given all the others.

@@ -3,6 +3,11 @@ package planner
 // mostPassengers is how many dependencies a batch may bring along into a union.
 const mostPassengers = 4
 
+// caution pulls a suspect's risk in the target futures towards its risk in all:
+// the first counts for the target's share of the futures, and the second for
+// this. Among many suspects and few futures, some would otherwise look sound by luck.
+const caution = 1.0
+
 // grow adds batches to a candidate, in order of arrival, while each adds more
 // than it puts at risk. It estimates as it goes, and values the result in full.
 func (p *step) grow(c candidate) candidate {
@@ -33,7 +38,7 @@ func (p *step) grow(c candidate) candidate {
 		members := c.members.or(joining)
 		useful = useful.without(p.anyLands(b.conflicts.and(p.landing).without(members)))
 		survival, left := p.survival(joining, target)
-		gain := b.weight * reach * useful.chance() / target.chance()
+		gain := b.weight * b.urgency * reach * useful.chance() / target.chance()
 		longer := max(runTime, p.runTime(joining))
 		if grown := (worth + gain) * survival; grown*p.pace(longer) > worth*p.pace(runTime) && !left.never() {
 			c.members, worth, runTime, target, reach = members, grown, longer, left, reach*survival
@@ -57,7 +62,7 @@ func (p *step) survival(batches set, target futures) (float64, futures) {
 		case left.never():
 			return 0, left
 		case p.suspects.has(i):
-			chance *= left.chance() / target.chance()
+			chance *= (left.chance() + caution*(1-b.risk)) / (target.chance() + caution)
 		default:
 			chance *= 1 - b.risk
 		}

@@ -125,12 +125,14 @@ func (l *Learned) remember(id queue.BuildID, left int) {
 	}
 }
 
-// odds is the odds that a batch is bad, before any build of it.
-func (l *Learned) odds(b *queue.Batch) float64 {
+// odds is the odds that a batch is bad, before any build of it, given the
+// history and what else is known.
+func (l *Learned) odds(b *queue.Batch, known Tally) float64 {
 	rate := l.Batches.rate(priorBad, priorBatches)
+	overall := Tally{l.Batches.Total + known.Total, l.Batches.Failed + known.Failed}.rate(priorBad, priorBatches)
 	factor := func(t Tally) float64 { return t.rate(rate, priorFailures/rate) / rate }
 	// No record makes a new batch more likely bad than sound.
-	return min(rate/(1-rate)*factor(l.BySize[l.sizeOf(b)])*factor(l.ByAuthor[authorOf(b)]), 1)
+	return min(overall/(1-overall)*factor(l.BySize[l.sizeOf(b)])*factor(l.ByAuthor[authorOf(b)]), 1)
 }
 
 // flake is the chance that a build of sound batches is red.

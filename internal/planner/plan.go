@@ -42,6 +42,8 @@ type step struct {
 	unconfirmed set // it lacks only a red build with no other beside it
 	parked      set // it waits for a batch that it is stacked on, or cannot be combined with
 
+	// vouched is the batches that a green build may yet land.
+	vouched set
 	// suspects is the active batches of red builds that nothing explains yet.
 	suspects set
 	// landing is the batches that the builds covered so far land in some future.

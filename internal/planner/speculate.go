@@ -1,19 +1,17 @@
 package planner
 
 import (
-	"slices"
-
 	"github.com/interlock/interlock/internal/queue"
 )
 
-var (
+const (
 	// idlePrice is the value, in batches decided per typical build, that a build
 	// must have to start when all slots are free, and fullPrice to take the last.
 	idlePrice = 0.15
-	fullPrice = 0.4
+	fullPrice = 0.3
 	// keepShare is the part of its price that a running build must still be
 	// worth. The gap keeps a build from being started and cancelled by turns.
-	keepShare = 0.4
+	keepShare = 0.2
 )
 
 // price rises as the slots fill, to keep the last ones for batches yet to come.
@@ -27,6 +25,9 @@ func (p *step) speculate() {
 	if p.confirming() {
 		return
 	}
+	if p.Rules.InOrder() {
+		p.weighQueues()
+	}
 	p.coverOrCancel()
 	p.cancelTrunkBuilds()
 	if p.confirmAlone(false) {
@@ -35,7 +36,9 @@ func (p *step) speculate() {
 	if p.trunkIsOverdue() {
 		p.buildTrunk()
 	}
-	p.startCandidates()
+	if !p.stalled() {
+		p.startCandidates()
+	}
 	if p.blameAwaitsTrunk() {
 		p.buildTrunk()
 	}
@@ -86,29 +89,6 @@ func (p *step) startCandidates() {
 		}
 		b := &build{members: c.members, last: c.seed}
 		p.cover(b, p.effects(b))
-		ids := p.ids(c.members)
-		if !p.Rules.Grouping {
-			ids = append(p.ids(c.members.without(only(c.seed))), p.batches[c.seed].ID)
-		}
-		p.plan.Start = append(p.plan.Start, ids)
-	}
-}
-
-// unwedge makes progress in an idle queue whatever the estimates say: it lands
-// what the gate allows, or builds the first batch that could use a build of its
-// own. Such a build lands the batch or accuses it, so this cannot go on for ever.
-func (p *step) unwedge() {
-	if landings := p.landings(false); len(landings) > 0 {
-		p.plan = queue.Plan{Land: landings[0].Landing}
-		return
-	}
-	for i := range p.inPlay.without(p.convicted).all() {
-		passed := func(b *build) bool {
-			return b.State == queue.BuildGreen && b.members == only(i) && b.last == i && b.stale.empty()
-		}
-		if p.batches[i].stack.empty() && !slices.ContainsFunc(p.builds, passed) && p.budget() > 0 {
-			p.plan.Start = append(p.plan.Start, p.ids(only(i)))
-			return
-		}
+		p.plan.Start = append(p.plan.Start, p.ids(c.members))
 	}
 }

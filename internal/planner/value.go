@@ -2,15 +2,13 @@ package planner
 
 import "math"
 
-var (
+const (
 	// bitWorth is what one bit of information is worth, in batches decided, for
 	// each batch in play per slot. So spare slots screen suspects when the
 	// backlog outgrows the budget.
-	bitWorth = 0.3
+	bitWorth = 0.6
 	// deepest caps the batches per slot that count towards that.
-	deepest    = 8.0
-	blameWorth = 1.0
-	paceK      = 1.0
+	deepest = 8.0
 )
 
 // worth is the weight of the batches that a build newly decides, on average,
@@ -19,11 +17,11 @@ func (p *step) worth(b *build, effects []effect) float64 {
 	var decided float64
 	for _, e := range effects {
 		if m := &p.batches[e.batch]; p.active.has(e.batch) {
-			share := e.decides.without(m.decided).chance() + blameWorth*e.accuses.and(m.unblamed()).chance()/float64(m.redsOwed)
-			decided += m.weight * share
+			decided += m.weight*m.urgency*e.decides.without(m.decided).chance() +
+				m.weight*e.accuses.and(m.unblamed()).chance()/float64(m.redsOwed)
 		}
 	}
-	if b.tainted {
+	if b.tainted || b.members.without(p.vouched).empty() {
 		return decided
 	}
 	return decided + bitWorth*min(float64(p.active.count())/float64(p.budget()), deepest)*p.information(b)
@@ -32,7 +30,7 @@ func (p *step) worth(b *build, effects []effect) float64 {
 // pace turns worth into value: worth per time spent. It is 1 for a typical
 // build, and at most 2, since even an instant build takes a slot and a step.
 func (p *step) pace(runTime float64) float64 {
-	return (1 + paceK) * p.typical / (paceK*p.typical + runTime)
+	return 2 * p.typical / (p.typical + runTime)
 }
 
 // information is the entropy of a build's result, in bits, given the results of

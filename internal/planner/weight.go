@@ -6,7 +6,7 @@ import (
 	"github.com/interlock/interlock/internal/queue"
 )
 
-var (
+const (
 	// ageWeight is what a batch gains for each typical build that it has waited,
 	// and passWeight for each time it was passed. Both keep the unlucky from starving.
 	ageWeight  = 0.5
@@ -46,7 +46,20 @@ func (p *step) weigh() {
 		if p.timed {
 			b.weight += ageWeight * min(max(p.Now.Sub(b.ArrivedAt).Seconds(), 0)/p.typical, oldest)
 		}
-		b.weight *= priorityWeight(b.Priority)
+		b.urgency = priorityWeight(b.Priority)
+	}
+}
+
+// weighQueues has each batch share its weight among those that it waits for.
+// In strict order nothing behind a batch lands until it is decided, however
+// green, and builds of the batches behind would otherwise crowd out its own.
+func (p *step) weighQueues() {
+	for i := len(p.batches) - 1; i >= 0; i-- {
+		b := &p.batches[i]
+		share := b.weight * min(b.urgency, priorityWeight(queue.High)) / float64(max(b.yields.count(), 1))
+		for d := range b.yields.all() {
+			p.batches[d].weight += share
+		}
 	}
 }
 
@@ -71,7 +84,7 @@ func (p *step) typicalTime() time.Duration {
 
 func (p *step) weightOf(members set) (sum float64) {
 	for i := range members.all() {
-		sum += p.batches[i].weight
+		sum += p.batches[i].weight * p.batches[i].urgency
 	}
 	return sum
 }

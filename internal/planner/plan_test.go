@@ -1,0 +1,147 @@
+package planner_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/interlock/interlock/internal/gate"
+	"github.com/interlock/interlock/internal/planner"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+var noon = time.Date(2000, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// backlog is a snapshot of n batches with no builds, each touching two of so many areas.
+func backlog(n, areas, budget int) *queue.Snapshot {
+	random := rand.New(rand.NewPCG(1, 1))
+	s := &queue.Snapshot{
+		Now: noon, Rules: queue.Rules{Budget: budget, Order: queue.Flexible, Grouping: true},
+		Trunk: queue.Trunk{Moves: []queue.Move{{Seq: 1, Health: queue.Green}}},
+	}
+	for id := range queue.BatchID(n) {
+		b := queue.Batch{
+			ID: id + 1, State: queue.BatchSpeculating, Priority: queue.Normal, ArrivedAt: noon,
+			Footprint: queue.NewFootprint(queue.Key(fmt.Sprint(random.IntN(areas))), queue.Key(fmt.Sprint(random.IntN(areas)))),
+			Expected:  time.Duration(10+random.IntN(20)) * time.Minute,
+		}
+		for _, other := range s.Batches {
+			if other.Footprint.Conflicts(b.Footprint) {
+				b.Dependencies = append(b.Dependencies, other.ID)
+			}
+		}
+		s.Batches = append(s.Batches, b)
+	}
+	return s
+}
+
+// underWay starts the builds of a first plan, and fails one in five.
+func underWay(s *queue.Snapshot) *queue.Snapshot {
+	for i, batches := range planner.Plan(s, &planner.Learned{}).Start {
+		b := queue.Build{ID: queue.BuildID(i + 1), State: queue.BuildRunning, Base: 1, Batches: batches, StartedAt: noon}
+		if i%5 == 0 {
+			b.State, b.EndedAt = queue.BuildRed, noon.Add(10*time.Minute)
+		}
+		s.Builds = append(s.Builds, b)
+	}
+	s.Now = noon.Add(10 * time.Minute)
+	return s
+}
+
+func TestPlanIsPure(t *testing.T) {
+	s, learned := underWay(backlog(60, 20, 10)), &planner.Learned{}
+	first := planner.Plan(s, learned)
+	if second := planner.Plan(s, learned); len(first.Start) == 0 || !reflect.DeepEqual(first, second) {
+		t.Errorf("planned %v, then %v", first, second)
+	}
+	if !reflect.DeepEqual(s, underWay(backlog(60, 20, 10))) || !reflect.DeepEqual(learned, &planner.Learned{}) {
+		t.Error("Plan changed its arguments")
+	}
+}
+
+func TestOnlySpeculatingBatchesAreBuilt(t *testing.T) {
+	s := backlog(3, 1, 1)
+	s.Batches[1].Held, s.Batches[2].State = true, queue.BatchCreated
+	if got := planner.Plan(s, &planner.Learned{}).Start; !reflect.DeepEqual(got, [][]queue.BatchID{{1}}) {
+		t.Errorf("started %v", got)
+	}
+}
+
+func TestAHotfixIsBuiltInAnOverfullQueue(t *testing.T) {
+	s := backlog(600, 1, 1)
+	s.Batches[599].Priority = queue.Hotfix
+	plan, err := gate.Admit(*s, planner.Plan(s, &planner.Learned{}))
+	if err != nil || !reflect.DeepEqual(plan.Start, [][]queue.BatchID{{600}}) {
+		t.Errorf("started %v: %v", plan.Start, err)
+	}
+}
+
+func TestARedTrunkIsBuiltAgainWithBackoff(t *testing.T) {
+	for _, c := range []struct {
+		streak          int
+		buildTime, want time.Duration
+	}{
+		{2, 0, 2 * time.Second},
+		{4, time.Second, 8 * time.Second},
+		{1000, time.Second, 10 * time.Minute},
+		{2, time.Hour, 4 * time.Hour},
+	} {
+		s, learned := backlog(0, 1, 1), &planner.Learned{BuildTime: c.buildTime}
+		s.Trunk.Tip().Health, s.Trunk.RedStreak, s.Trunk.CheckedAt = queue.Red, c.streak, noon
+		plan := planner.Plan(s, learned)
+		if got := plan.Wake.Sub(noon); got != c.want || len(plan.Start) > 0 {
+			t.Errorf("%+v: waits %v, and starts %v", c, got, plan.Start)
+		}
+		s.Now = plan.Wake
+		if got := planner.Plan(s, learned).Start; !reflect.DeepEqual(got, [][]queue.BatchID{{}}) {
+			t.Errorf("%+v: on waking, starts %v", c, got)
+		}
+	}
+}
+
+func TestARedBuildIsAFlakeOnceAllItsBatchesLand(t *testing.T) {
+	var l planner.Learned
+	red := []queue.Build{{ID: 1, State: queue.BuildRed, Batches: []queue.BatchID{1, 2}}}
+	for id, want := range []planner.Tally{{}, {Total: 1, Failed: 1}} {
+		l.Learn(queue.Batch{ID: queue.BatchID(id + 1), State: queue.BatchSucceeded}, red)
+		if l.Builds != want {
+			t.Errorf("after batch %d: %+v, want %+v", id+1, l.Builds, want)
+		}
+	}
+}
+
+func TestWhatIsLearnedStaysSmall(t *testing.T) {
+	var l planner.Learned
+	for n := range 20000 {
+		unsettled := queue.Build{ID: queue.BuildID(n), State: queue.BuildRed, Batches: []queue.BatchID{1, 2}}
+		l.Learn(queue.Batch{State: queue.BatchSucceeded, Author: fmt.Sprint(n), Lines: n * n}, []queue.Build{unsettled})
+	}
+	stored, err := json.Marshal(l)
+	if err != nil {
+		t.Fatal(err)
+	}
+	atMost(t, "bytes", len(stored), 20000)
+	var loaded planner.Learned
+	if err := json.Unmarshal(stored, &loaded); err != nil || !reflect.DeepEqual(l, loaded) {
+		t.Errorf("it did not survive being stored: %v", err)
+	}
+}
+
+func BenchmarkPlan(b *testing.B) {
+	for _, areas := range []int{1, 300, 5000} {
+		for _, stage := range []string{"idle", "busy"} {
+			b.Run(fmt.Sprintf("areas=%d/%s", areas, stage), func(b *testing.B) {
+				s := backlog(queue.MaxInFlight, areas, 150)
+				if stage == "busy" {
+					underWay(s)
+				}
+				for b.Loop() {
+					planner.Plan(s, &planner.Learned{})
+				}
+			})
+		}
+	}
+}
