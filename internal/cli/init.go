@@ -72,6 +72,9 @@ func initCommand() *cobra.Command {
 }
 
 func writeConfig(ctx context.Context, branch, check string) error {
+	if err := git.CheckVersion(ctx); err != nil {
+		return err
+	}
 	top, err := git.Run(ctx, "", "rev-parse", "--show-toplevel")
 	if err != nil {
 		return fmt.Errorf("init must be run in a git working clone: %w", err)

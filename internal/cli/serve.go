@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,16 +51,17 @@ func serve(ctx context.Context, path string, logger *slog.Logger) (err error) {
 	if err != nil {
 		return err
 	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		// Another address would not help a second server on the same data.
+		return cmp.Or(server.InUse(settings.Data), fmt.Errorf("%w; stop what has that address, or choose another with listen: in the config", err))
+	}
+	defer listener.Close()
 	s, err := server.Open(ctx, server.Options{Config: settings, Logger: logger, Secrets: settings.SecretVariables()})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	listener, err := net.ListenTCP("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%w; stop what has that address, or choose another with listen: in the config", err)
-	}
-	defer listener.Close()
 	if err := s.Start(ctx); err != nil {
 		return err
 	}

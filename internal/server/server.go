@@ -98,6 +98,23 @@ func (s *Server) open(ctx context.Context) error {
 
 func (s *Server) names() []queue.Name { return slices.Sorted(maps.Keys(s.options.Queues)) }
 
+// lockFile is locked by the owner of a data directory.
+const lockFile = "interlock.lock"
+
+func inUseError(data string) error {
+	return fmt.Errorf("another interlock server is already using the data directory %s: stop it, or give this one another with data: in the config", data)
+}
+
+// InUse returns an error if a server is known to own a data directory. It writes nothing.
+func InUse(data string) error {
+	lock := flock.New(filepath.Join(data, lockFile), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	if free, err := lock.TryRLock(); err == nil && !free {
+		return inUseError(data)
+	}
+	return nil
+}
+
 func (s *Server) openData(ctx context.Context) error {
 	data := s.options.Data
 	if _, err := os.Stat(data); err != nil {
@@ -109,13 +126,13 @@ func (s *Server) openData(ctx context.Context) error {
 			return err
 		}
 	}
-	s.lock = flock.New(filepath.Join(data, "interlock.lock"))
+	s.lock = flock.New(filepath.Join(data, lockFile))
 	owned, err := s.lock.TryLock()
 	if err != nil {
 		return fmt.Errorf("lock the data directory: %w", err)
 	}
 	if !owned {
-		return fmt.Errorf("another interlock server is already using the data directory %s: stop it, or give this one another with data: in the config", data)
+		return inUseError(data)
 	}
 	durability := storage.Durable
 	if s.options.OneShot {
