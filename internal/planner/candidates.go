@@ -8,7 +8,9 @@ import (
 )
 
 const (
-	// seedsGrown is how many of the best seeds are grown into unions for each slot.
+	// seedsGrown is how many of the best seeds are grown into unions for each of
+	// the last fewSlots free slots. Before those, one is: the next will have its turn.
+	fewSlots   = 8
 	seedsGrown = 3
 	// seedSpacing thins out the seeds in a long line of conflicting batches, where
 	// neighbours give much the same build: one more is skipped per this many dependencies.
@@ -111,9 +113,13 @@ func (p *step) passed(members set, last int) bool {
 
 // best is the most valuable candidate. Starting a build seldom makes another
 // worth more, so only the seeds that come out on top are valued again.
-func (p *step) best(seeds []candidate) (best candidate) {
+func (p *step) best(seeds []candidate, free int) (best candidate) {
+	grown := 1
+	if free <= fewSlots {
+		grown = seedsGrown
+	}
 	slices.SortStableFunc(seeds, func(a, b candidate) int { return cmp.Compare(b.value, a.value) })
-	for n := 0; n < min(seedsGrown, len(seeds)); n++ {
+	for n := 0; n < min(grown, len(seeds)); n++ {
 		for seeds[n].round != len(p.running) {
 			seeds[n] = p.seed(seeds[n].seed)
 			for at := n; at+1 < len(seeds) && seeds[at].value < seeds[at+1].value; at++ {

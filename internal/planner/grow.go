@@ -30,6 +30,11 @@ func (p *step) grow(c candidate) candidate {
 		if useful.never() {
 			continue
 		}
+		// Most fail even on their own risk and run time, which are cheap to check.
+		atBest := (worth + b.weight*b.urgency*reach) * p.survivalOf(i, target)
+		if atBest*p.pace(max(runTime, b.runTime)) <= worth*p.pace(runTime) {
+			continue
+		}
 		joining := b.yields.without(c.members).without(betAgainst)
 		if joining.count() > mostPassengers {
 			continue
@@ -51,24 +56,24 @@ func (p *step) grow(c candidate) candidate {
 }
 
 // survival is the chance that the batches are sound in the target futures, and
-// the futures in which they are. Only suspects depend on the target; for the
-// rest the exact risk is used, so that sampling noise does not pick among equals.
+// the futures in which they are.
 func (p *step) survival(batches set, target futures) (float64, futures) {
 	chance := 1.0
 	for i := range batches.all() {
-		b := &p.batches[i]
-		left := target.without(b.bad)
-		switch {
-		case left.never():
-			return 0, left
-		case p.suspects.has(i):
-			chance *= (left.chance() + caution*(1-b.risk)) / (target.chance() + caution)
-		default:
-			chance *= 1 - b.risk
-		}
-		target = left
+		chance *= p.survivalOf(i, target)
+		target = target.without(p.batches[i].bad)
 	}
 	return chance, target
+}
+
+// survivalOf depends on the target only for a suspect. For the rest the exact
+// risk is used, so that sampling noise does not pick among equals.
+func (p *step) survivalOf(i int, target futures) float64 {
+	b := &p.batches[i]
+	if !p.suspects.has(i) {
+		return 1 - b.risk
+	}
+	return (target.without(b.bad).chance() + caution*(1-b.risk)) / (target.chance() + caution)
 }
 
 func (p *step) withStacks(batches set) set {

@@ -83,7 +83,7 @@ func (p *step) startCandidates() {
 		return
 	}
 	for seeds := p.seeds(); busy < p.budget(); busy++ {
-		c := p.best(seeds)
+		c := p.best(seeds, p.budget()-busy)
 		if c.value < p.price(busy) {
 			return
 		}

@@ -30,7 +30,7 @@ func (w *world) arrive(c *Change) {
 			b.Dependencies = append(b.Dependencies, batchID(other))
 		}
 	}
-	w.batches, w.flying = append(w.batches, b), append(w.flying, c.ID)
+	w.batches, w.flying, w.idleSteps = append(w.batches, b), append(w.flying, c.ID), 0
 	if slices.ContainsFunc(c.StackedOn, func(parent int) bool { return !w.inFlight(parent) && !w.landed(parent) }) {
 		w.end(c.ID, queue.Rejected, queue.StackFailed)
 	}
@@ -38,7 +38,7 @@ func (w *world) arrive(c *Change) {
 
 // end takes a change out of flight, and those stacked on it too unless it landed.
 func (w *world) end(change int, phase queue.Phase, reason queue.Reason) {
-	w.Outcomes[change] = Outcome{phase, reason, w.clock()}
+	w.Outcomes[change], w.idleSteps = Outcome{phase, reason, w.clock()}, 0
 	w.flying = slices.DeleteFunc(w.flying, func(c int) bool { return c == change })
 	switch phase {
 	case queue.Landed:

@@ -15,8 +15,9 @@ import (
 	"github.com/interlock/interlock/internal/queue"
 )
 
-// stepsPerChange bounds a simulation, so that a planner that builds for ever is an error and not a hang.
-const stepsPerChange = 300
+// mostIdleSteps is how many steps in a row may pass with no change arriving or
+// ending, so that a planner that builds for ever is an error and not a hang.
+const mostIdleSteps = 400
 
 // Options is all that shapes a simulation besides its workload. The zero value
 // is a queue with the default rules, no history and no faults.
@@ -41,6 +42,7 @@ type world struct {
 	runs      []*run        // the builds that a snapshot may need
 
 	trunkBroken, outage bool
+	idleSteps           int
 }
 
 var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -64,7 +66,7 @@ func Run(workload *Workload, options Options) (*Result, error) {
 		return nil, err
 	}
 	w := newWorld(workload, options)
-	for range stepsPerChange * (len(w.Changes) + len(w.faults.Events) + 1) {
+	for ; w.idleSteps < mostIdleSteps+2*w.Budget; w.idleSteps++ {
 		w.catchUp()
 		if len(w.flying) == 0 && len(w.batches) == len(w.Changes) {
 			return &w.Result, nil
