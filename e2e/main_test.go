@@ -1,0 +1,128 @@
+// Package e2e tests the interlock program as a user meets it: the real binary,
+// real git and real checks. Each test is a story told in a world of its own.
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	// Without this, go test would serve a cached result after the program has changed.
+	_ "github.com/interlock/interlock/internal/cli"
+	"github.com/interlock/interlock/internal/gittest"
+)
+
+// patience is how long a test waits for anything. Only a failing test waits it out.
+const patience = 2 * time.Minute
+
+var (
+	binary     string
+	buildFlags []string
+	cgo        = "0"
+)
+
+func TestMain(m *testing.M) {
+	// The tests often wait, so run two to a core, unless -parallel says otherwise.
+	err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	if err == nil {
+		err = buildAndRun(m)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func buildAndRun(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "interlock-e2e-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "interlock")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary)
+	build.Args = append(append(build.Args, buildFlags...), "../cmd/interlock")
+	build.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build interlock: %w\n%s", err, out)
+	}
+	gittest.Isolate()
+	m.Run()
+	return nil
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	// Looking less often as the wait grows keeps a loaded machine from getting slower still.
+	for start := time.Now(); !happened(); time.Sleep(min(20*time.Millisecond+time.Since(start)/8, 250*time.Millisecond)) {
+		if time.Since(start) > patience {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func wantText(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%q is missing from:\n%s", phrase, clip(text))
+		}
+	}
+}
+
+func wantNoText(t *testing.T, text, phrase string) {
+	t.Helper()
+	if strings.Contains(text, phrase) {
+		t.Errorf("%q must not be in:\n%s", phrase, clip(text))
+	}
+}
+
+func wantEqual[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func clip(text string) string {
+	const most = 3000
+	if len(text) > most {
+		return "…" + text[len(text)-most:]
+	}
+	return text
+}
+
+// contents reads a file that may not exist yet.
+func contents(path string) string {
+	text, _ := os.ReadFile(path)
+	return string(text)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// each tells a story once for each of some variants, side by side.
+func each[T ~string](t *testing.T, variants []T, story func(*testing.T, T)) {
+	t.Parallel()
+	for _, variant := range variants {
+		t.Run(string(variant), func(t *testing.T) { story(t, variant) })
+	}
+}
+
+var strategies = []string{"merge", "squash", "rebase"}
