@@ -118,3 +118,18 @@ func TestARenameConflictsWithBothItsDirectories(t *testing.T) {
 	wantEqual(t, "dependencies in the old directory", fmt.Sprint(got["left"].DependsOn), "[main/1]")
 	wantEqual(t, "dependencies in the new directory", fmt.Sprint(got["joined"].DependsOn), "[main/1]")
 }
+
+func TestOfTwoChangesThatFailTogetherTheFirstLandsThoughItsBuildIsSlower(t *testing.T) {
+	w := newWorld(t, byServe)
+	w.sound("a")
+	w.branch("b", "main", files{"b.test": "[ ! -e a.txt ]\n"})
+	w.hold("only-a")
+	w.land("a")
+	w.awaitCheck("a")
+
+	w.land("b")
+	w.await("main/2", "is red with a, and green alone", func(r request) bool { return r.wasIn("red") && r.wasIn("green") })
+	w.release("only-a")
+
+	w.want(outcomes{"a": landed, "b": checkFailed})
+}

@@ -44,7 +44,9 @@ func Main() int {
 			"Exit status: 0 for success; 1 if something did not land; 2 for wrong usage, config or connection.",
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath()) })
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
 	cobra.EnableCommandSorting = false
 	var server string
 	root.PersistentFlags().StringVar(&server, "server", "", "the server's `URL` (default $INTERLOCK_SERVER, or http://"+config.DefaultListen+")")

@@ -55,7 +55,7 @@ func (s *summary) print(ctx context.Context) error {
 	if left := len(s.requests) - landed - unchanged; left > 0 {
 		parts = append(parts, fmt.Sprintf("%d did not land", left))
 	}
-	fmt.Fprintf(s.out, "%s; %s in %s.\n", strings.Join(parts, ", "), count(s.watch.queue.Builds, "build"), s.took.Round(100*time.Millisecond))
+	fmt.Fprintf(s.out, "%s; %s in %s.\n", strings.Join(parts, ", "), count(s.queue.Builds, "build"), s.took.Round(100*time.Millisecond))
 	for _, note := range s.notes(ctx, landed) {
 		fmt.Fprintln(s.out, printable(note))
 	}
@@ -75,7 +75,7 @@ func (s *summary) notes(ctx context.Context, landed int) (notes []string) {
 		notes = append(notes, "A check failed and later passed. If checks that run side by side share a port or a database, give each its own with $INTERLOCK_SLOT, or use --budget 1.")
 	}
 	if landed > 0 && !s.settings.DryRun {
-		notes = append(notes, fmt.Sprintf("%s is now at %s.", branch, s.watch.queue.Tip.Short()))
+		notes = append(notes, fmt.Sprintf("%s is now at %s.", branch, s.queue.Tip.Short()))
 		if s.clone != "" && s.settings.Repo.Origin(ctx) != "" {
 			notes = append(notes, fmt.Sprintf("Nothing was pushed to origin; `git push origin %s` does that.", branch))
 		}
