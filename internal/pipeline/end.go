@@ -31,10 +31,7 @@ func (d Decision) Drop(phase queue.Phase, outcome queue.Outcome, numbers ...queu
 	}
 	requests = slices.DeleteFunc(requests, func(r queue.Request) bool { return !r.Phase.Live() })
 	for i := range requests {
-		if err := d.retire(&requests[i], phase); err != nil {
-			return err
-		}
-		if err := d.Finish(&requests[i], phase, outcome); err != nil {
+		if err := d.drop(&requests[i], phase, outcome); err != nil {
 			return err
 		}
 	}
@@ -46,25 +43,42 @@ func (d Decision) Drop(phase queue.Phase, outcome queue.Outcome, numbers ...queu
 	return d.Signal(Batch, Speculate)
 }
 
-// DropDependents ends the requests that cannot land without one that has been dropped.
+func (d Decision) drop(r *queue.Request, phase queue.Phase, outcome queue.Outcome) error {
+	if err := d.retire(r, phase); err != nil {
+		return err
+	}
+	return d.Finish(r, phase, outcome)
+}
+
+// DropDependents ends the requests that cannot land without one that has been
+// dropped. Each is told of that one, however indirectly it needed it.
 func (d Decision) DropDependents(lost *queue.Request) error {
-	stack, err := d.Stack(lost.Stack)
-	if err != nil {
-		return err
-	}
-	above, err := d.Above(lost.Head)
-	if err != nil {
-		return err
-	}
-	for _, r := range slices.Concat(stack, above) {
-		if !r.Phase.Live() {
-			continue
-		}
-		if err := d.Drop(queue.Rejected, StackFailed(d.Queue, lost), r.Number); err != nil && !errors.Is(err, ErrTooLate) {
+	for gone := []queue.Request{*lost}; len(gone) > 0; gone = gone[1:] {
+		tied, err := d.tiedTo(&gone[0])
+		if err != nil {
 			return err
+		}
+		for _, r := range tied {
+			switch err := d.drop(&r, queue.Rejected, StackFailed(d.Queue, lost)); {
+			case err == nil:
+				gone = append(gone, r)
+			case !errors.Is(err, ErrTooLate):
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// tiedTo lists the live requests that are in a request's stack, or stacked on it.
+func (d Decision) tiedTo(r *queue.Request) ([]queue.Request, error) {
+	stack, err := d.Stack(r.Stack)
+	if err != nil {
+		return nil, err
+	}
+	above, err := d.Above(r.Head)
+	above = slices.DeleteFunc(above, func(other queue.Request) bool { return other.Stack == r.Stack })
+	return slices.DeleteFunc(append(stack, above...), func(other queue.Request) bool { return !other.Phase.Live() }), err
 }
 
 // StackFailed is the outcome of a request that needs one that did not land.
@@ -140,15 +154,11 @@ func (d Decision) Recall(number queue.RequestNumber, phase queue.Phase) error {
 	if err := d.PutRequest(&r); err != nil || !wasClaimed {
 		return err
 	}
-	stack, err := d.Stack(r.Stack)
+	tied, err := d.tiedTo(&r)
 	if err != nil {
 		return err
 	}
-	above, err := d.Above(r.Head)
-	if err != nil {
-		return err
-	}
-	for _, other := range slices.Concat(stack, above) {
+	for _, other := range tied {
 		if other.Phase != queue.Claimed {
 			continue
 		}

@@ -1,0 +1,210 @@
+package dependencyanalysis_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/pipeline/accept"
+	stage "github.com/interlock/interlock/internal/pipeline/dependencyanalysis"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+	"github.com/interlock/interlock/internal/storage/storagetest"
+)
+
+type ids = []queue.BatchID
+
+func ok(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	ok(err)
+	return value
+}
+
+// fixture is the stage on a real database. Its engine is not started, so the test
+// makes each delivery, and what the stage publishes stays to be seen.
+type fixture struct {
+	testing.TB
+	db         *storage.DB
+	engine     *consumer.Engine
+	queue      *pipeline.Queue
+	controller *stage.Controller
+	// during, if set, runs in the middle of each analysis, and can make it fail.
+	during func(queue.BatchID) error
+
+	mu       sync.Mutex
+	outcomes []stage.Outcome
+}
+
+func newFixture(t testing.TB, db *storage.DB) *fixture {
+	quiet := slog.New(slog.DiscardHandler)
+	f := &fixture{TB: t, db: db, engine: must(consumer.New(t.Context(), db, quiet))}
+	f.queue = &pipeline.Queue{Name: "q", Store: db.Store("q"), Topics: f.engine.Registry()}
+	analyzers := func(name queue.Name) (conflict.Analyzer, error) {
+		if name == "unconfigured" {
+			return nil, fmt.Errorf("no analyzer for %s", name)
+		}
+		return hooked{conflict.New(conflict.Spec{By: conflict.File}), f}, nil
+	}
+	metrics := func(_ queue.Name, outcome stage.Outcome, _ int) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.outcomes = append(f.outcomes, outcome)
+	}
+	f.controller = stage.NewController(quiet, metrics, db.Store, analyzers, f.engine.Registry(), pipeline.DependencyAnalysis, "group")
+	return f
+}
+
+func onEachDatabase(t *testing.T, test func(*fixture)) {
+	t.Parallel()
+	storagetest.Each(t, func(t *testing.T, db *storage.DB) { test(newFixture(t, db)) })
+}
+
+type hooked struct {
+	conflict.Analyzer
+	f *fixture
+}
+
+func (h hooked) Conflicting(ctx context.Context, b *queue.Batch, candidates []queue.Batch) ([]queue.BatchID, error) {
+	if h.f.during != nil {
+		if err := h.f.during(b.ID); err != nil {
+			return nil, err
+		}
+	}
+	return h.Analyzer.Conflicting(ctx, b, candidates)
+}
+
+func (f *fixture) decide(fn func(pipeline.Decision)) {
+	ok(f.queue.Decide(f.Context(), func(d pipeline.Decision) error { fn(d); return nil }))
+}
+
+func newRequest(number queue.RequestNumber, files string) queue.Request {
+	r := queue.Request{Number: number, Stack: number, Ref: fmt.Sprint("r", number), Head: queue.Commit(fmt.Sprint("head", number)),
+		Phase: queue.Validated, Priority: queue.Normal, AcceptedAt: time.Unix(int64(number), 0).UTC(), Lines: 10}
+	for file := range strings.FieldsSeq(files) {
+		r.Footprint = r.Footprint.Union(queue.NewFootprint(queue.PathKey(file)))
+	}
+	return r
+}
+
+// stack stores a validated request for each list of files, to land together.
+func (f *fixture) stack(files ...string) (numbers []queue.RequestNumber) {
+	f.decide(func(d pipeline.Decision) {
+		for _, list := range files {
+			r := newRequest(must(d.LastRequest())+1, list)
+			numbers = append(numbers, r.Number)
+			r.Stack = numbers[0]
+			ok(d.PutRequest(&r))
+		}
+	})
+	return numbers
+}
+
+func (f *fixture) edit(number queue.RequestNumber, change func(*queue.Request)) {
+	f.decide(func(d pipeline.Decision) {
+		r := must(d.Request(number))
+		change(&r)
+		ok(d.PutRequest(&r))
+	})
+}
+
+func (f *fixture) mint(numbers ...queue.RequestNumber) (id queue.BatchID) {
+	f.decide(func(d pipeline.Decision) { id = must(d.MintBatch(numbers)) })
+	return id
+}
+
+func (f *fixture) process(id queue.BatchID) error {
+	return f.controller.Process(f.Context(), consumer.Delivery{Queue: "q", Subject: int64(id)})
+}
+
+// deliver delivers a message twice, as the engine may at any time.
+func (f *fixture) deliver(id queue.BatchID) {
+	f.Helper()
+	ok(f.process(id))
+	once := f.dump()
+	ok(f.process(id))
+	f.same("the state after a second delivery", f.dump(), once)
+}
+
+// admit takes a change to these files through the stage.
+func (f *fixture) admit(files string) queue.BatchID {
+	id := f.mint(f.stack(files)...)
+	f.deliver(id)
+	return id
+}
+
+func (f *fixture) cancel(number queue.RequestNumber) {
+	ok(accept.Cancel(f.Context(), f.queue, number, "ann"))
+}
+
+func (f *fixture) setState(id queue.BatchID, state queue.BatchState) {
+	f.decide(func(d pipeline.Decision) { ok(d.SetBatchState(state, id)) })
+}
+
+func read[T any](f *fixture, fn func(*storage.Tx) (T, error)) T {
+	return must(storage.Read(f.Context(), f.queue.Store, fn))
+}
+
+func (f *fixture) batch(id queue.BatchID) queue.Batch {
+	return read(f, func(tx *storage.Tx) (queue.Batch, error) { return tx.Batch(id) })
+}
+
+func (f *fixture) request(n queue.RequestNumber) queue.Request {
+	return read(f, func(tx *storage.Tx) (queue.Request, error) { return tx.Request(n) })
+}
+
+func (f *fixture) dependents(id queue.BatchID) ids {
+	return read(f, func(tx *storage.Tx) (ids, error) { return tx.Dependents(id) })
+}
+
+// takeAnnouncement reports whether speculate has a message, and acks it.
+func (f *fixture) takeAnnouncement() (found bool) {
+	f.decide(func(d pipeline.Decision) {
+		for _, m := range must(d.Pending(pipeline.Speculate, 10)) {
+			found = true
+			ok(d.Ack(&m))
+		}
+	})
+	return found
+}
+
+// dump is all that the stage can change.
+func (f *fixture) dump() string {
+	return read(f, func(tx *storage.Tx) (string, error) {
+		var text strings.Builder
+		for _, r := range must(tx.AllRequests()) {
+			fmt.Fprintln(&text, "request", r.Number, r.Phase, r.Reason, "batch", r.Batch)
+		}
+		for id := queue.BatchID(1); ; id++ {
+			b, err := tx.Batch(id)
+			if err != nil {
+				break
+			}
+			fmt.Fprintln(&text, "batch", id, b.State, b.Footprint, "needs", b.Dependencies, b.StackedOn, "needed by", must(tx.Dependents(id)))
+		}
+		for _, topic := range []consumer.TopicKey{pipeline.Speculate, pipeline.Notify} {
+			fmt.Fprintln(&text, topic, slices.Sorted(slices.Values(must(tx.Subjects(topic)))))
+		}
+		return text.String(), nil
+	})
+}
+
+func (f *fixture) same(what string, got, want any) {
+	f.Helper()
+	if !reflect.DeepEqual(got, want) {
+		f.Fatalf("%s:\ngot  %v\nwant %v", what, got, want)
+	}
+}
