@@ -13,7 +13,6 @@ import (
 	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/demo"
 	"github.com/interlock/interlock/internal/git"
-	"github.com/interlock/interlock/internal/queue"
 )
 
 func demoCommand() *cobra.Command {
@@ -56,8 +55,6 @@ func runDemo(ctx context.Context, keep bool) error {
 	fmt.Println()
 	s := &p.settings
 	s.Repo, s.Command, s.Rules.Budget, s.Conflicts.By = git.Remote(repo), demo.Check, config.DefaultBudget, conflict.Directory
-	// The stories say which of two rivals lands, and a flexible order would leave that to their builds' speed.
-	s.Rules.Order = queue.Strict
 	if s.Branch, p.tip, err = s.Repo.Trunk(ctx, ""); err != nil {
 		return err
 	}

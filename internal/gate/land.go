@@ -70,11 +70,13 @@ func (g *Gate) MayPass(b, dependency *queue.Batch, on *queue.Build) bool {
 		return false
 	}
 	builds := g.holding[dependency.ID]
+	// If the two have only failed together, either may be at fault, and the earlier keeps its place.
+	suspects := func(other *queue.Build) bool { return g.Incriminates(other) && !other.Holds(b.ID) }
 	// Of two green builds the older has right of way, so they never wait for each other.
 	live := func(other *queue.Build) bool {
 		return (other.State.Pending() || other.ID < on.ID) && g.CouldLand(other, dependency)
 	}
-	return slices.ContainsFunc(builds, g.Incriminates) || !slices.ContainsFunc(builds, live)
+	return slices.ContainsFunc(builds, suspects) || !slices.ContainsFunc(builds, live)
 }
 
 // CouldLand reports whether a build that holds the batch is green or may turn

@@ -74,19 +74,9 @@ func (p *step) largestGroup(b *build, eligible set) set {
 		group = group.and(only(b.last))
 	}
 	// A dependency in the build need not be asked about: it conflicts, so it lands too or holds this one back.
-	passable := map[queue.BatchID]bool{}
 	mayPass := func(m *batch, id queue.BatchID) bool {
 		d := p.gate.Batch(id)
-		if d == nil || !d.State.InFlight() {
-			return true
-		}
-		if m.Priority == queue.Hotfix || slices.Contains(m.StackedOn, id) {
-			return p.gate.MayPass(m.Batch, d, b.Build)
-		}
-		if _, known := passable[id]; !known {
-			passable[id] = p.gate.MayPass(m.Batch, d, b.Build)
-		}
-		return passable[id]
+		return d == nil || !d.State.InFlight() || p.gate.MayPass(m.Batch, d, b.Build)
 	}
 	for i := range group.all() {
 		m := &p.batches[i]

@@ -1,6 +1,9 @@
 package queue
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Seq numbers the moves of a trunk from 1.
 type Seq int64
@@ -18,6 +21,14 @@ const (
 
 // Failing reports whether the commit is red or doubted.
 func (h Health) Failing() bool { return h == Red || h == Doubted }
+
+// after is the health of an untested commit on top of one with this health.
+func (h Health) after() Health {
+	if h.Failing() {
+		return Doubted
+	}
+	return Unseen
+}
 
 // Move is one change of the trunk's tip: a landing or a direct push.
 type Move struct {
@@ -94,10 +105,14 @@ func (t *Trunk) Record(b *Build, rules Rules) {
 // Land adds the queue's own push of a group that the build vouched for.
 func (t *Trunk) Land(commit Commit, group []BatchID, b *Build) {
 	move := Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: Green, Batches: group}
-	if t.Tip().Health == Red && !b.OnRedTrunk {
+	switch health := t.Tip().Health; {
+	case health == Red && !b.OnRedTrunk:
 		// Its check compared against the red commit, and may have skipped what is broken.
 		move.Health = Doubted
-	} else {
+	case health != Green && slices.ContainsFunc(t.Since(b.Base), func(m Move) bool { return m.Direct() }):
+		// It is on top of a direct push that neither this build nor any other has passed.
+		move.Health = health.after()
+	default:
 		t.RedStreak = 0
 		if commit == b.Commit {
 			t.LastPassed = commit
@@ -108,9 +123,5 @@ func (t *Trunk) Land(commit Commit, group []BatchID, b *Build) {
 
 // Push adds a direct push.
 func (t *Trunk) Push(commit Commit, footprint Footprint) {
-	move := Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: Unseen, Footprint: footprint}
-	if t.Tip().Health.Failing() {
-		move.Health = Doubted
-	}
-	t.Moves = append(t.Moves, move)
+	t.Moves = append(t.Moves, Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: t.Tip().Health.after(), Footprint: footprint})
 }
