@@ -72,17 +72,19 @@ func (r *Reader) noFix() (bool, error) {
 		return false, err
 	}
 	g := gate.New(s)
-	unbuildable := map[queue.BatchID]bool{}
+	// A batch is blocked if it cannot land before the one that it is stacked on has.
+	blocked, grouping := map[queue.BatchID]bool{}, pipeline.MayGroup(s)
 	for i := range s.Batches {
 		b := &s.Batches[i]
 		if !b.State.InFlight() {
 			continue
 		}
-		unbuildable[b.ID] = slices.ContainsFunc(b.StackedOn, func(id queue.BatchID) bool {
-			return unbuildable[id] || slices.Contains(b.MergeConflicts, id) && g.Batch(id) != nil && g.Batch(id).State.InFlight()
+		blocked[b.ID] = slices.ContainsFunc(b.StackedOn, func(id queue.BatchID) bool {
+			parent := g.Batch(id)
+			return parent != nil && parent.State.InFlight() && (blocked[id] || !grouping || slices.Contains(b.MergeConflicts, id))
 		})
 		mayLand := slices.ContainsFunc(g.Holding(b.ID), func(build *queue.Build) bool { return g.CouldLand(build, b) })
-		if mayLand || !unbuildable[b.ID] && !g.TriedOnRedTrunk(b) {
+		if !blocked[b.ID] && (mayLand || !g.TriedOnRedTrunk(b)) {
 			return false, nil
 		}
 	}

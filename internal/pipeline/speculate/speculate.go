@@ -122,10 +122,7 @@ func (s *step) admit() (gathering bool, _ error) {
 }
 
 func (s *step) plan() (queue.Plan, error) {
-	// To find which batch the remote refuses, push them one at a time.
-	if slices.ContainsFunc(s.snapshot.Batches, func(b queue.Batch) bool { return b.State.InFlight() && b.Refusal != nil }) {
-		s.snapshot.Rules.Grouping = false
-	}
+	s.snapshot.Rules.Grouping = pipeline.MayGroup(s.snapshot)
 	learned, err := s.Learned()
 	if err != nil {
 		return queue.Plan{}, err
