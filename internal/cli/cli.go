@@ -58,7 +58,8 @@ func Main() int {
 		return api.Client{URL: address, Token: strings.TrimSpace(os.Getenv("INTERLOCK_TOKEN")), User: username()}
 	}
 	root.AddCommand(demoCommand(), runCommand(), initCommand(), serveCommand(),
-		landCommand(connect), listCommand(connect), statusCommand(connect), logsCommand(connect), cancelCommand(connect))
+		landCommand(connect), listCommand(connect), statusCommand(connect), logsCommand(connect), cancelCommand(connect),
+		simulateCommand())
 
 	err := root.ExecuteContext(ctx)
 	if err == nil {

@@ -42,7 +42,7 @@ func (w *world) start(ids []queue.BatchID) {
 		r.verdict, takes = queue.BuildNoVerdict, 0
 	case slices.Contains(w.faults.LostBuilds, int(r.ID)):
 		r.verdict = queue.BuildNoVerdict
-	case w.outage || slices.Contains(w.FlakyBuilds, int(r.ID)) || !w.passes(r.changes):
+	case w.outage || w.flaky[int(r.ID)] || !w.passes(r.changes):
 		r.verdict = queue.BuildRed
 	}
 	r.endsAt = w.now.Add(takes.duration())
@@ -76,11 +76,7 @@ func (w *world) compose(changes []int) bool {
 // passes is the truth about the trunk plus the changes.
 func (w *world) passes(changes []int) bool {
 	present := func(c int) bool { return w.landed(c) || slices.Contains(changes, c) }
-	fails := func(c int) bool {
-		change := &w.Changes[c]
-		return change.Broken || slices.ContainsFunc(change.BreaksWith, present) ||
-			slices.ContainsFunc(change.Needs, func(needed int) bool { return !present(needed) })
-	}
+	fails := func(c int) bool { return w.Changes[c].fails(present) }
 	mended := !w.trunkBroken || slices.ContainsFunc(changes, func(c int) bool { return w.Changes[c].Fixes })
 	return mended && !slices.ContainsFunc(changes, fails) && !slices.ContainsFunc(w.Landed, fails)
 }
@@ -96,5 +92,14 @@ func (w *world) finishBuilds() {
 		}
 		w.trunk.Record(&r.Build, w.rules)
 		w.Builds[r.ID-1] = r.Build
+	}
+}
+
+// runOut ends the builds that outlast the last change, so that their time is counted.
+func (w *world) runOut() {
+	for _, r := range w.runs {
+		if r.State.HoldsSlot() {
+			w.Builds[r.ID-1].State, w.Builds[r.ID-1].EndedAt = r.verdict, r.endsAt
+		}
 	}
 }

@@ -78,11 +78,17 @@ func (w *world) snapshot() *queue.Snapshot {
 			named[changeOf(id)] = true
 		}
 	}
-	for c := range w.batches {
-		if named[c] || w.inFlight(c) {
+	for _, c := range w.flying {
+		named[c] = true
+	}
+	// The last snapshot's size is a close guess, which saves growing the slice at every step.
+	s.Batches = make([]queue.Batch, 0, w.lastBatches+1)
+	for c, wanted := range named {
+		if wanted {
 			s.Batches = append(s.Batches, w.batches[c])
 		}
 	}
+	w.lastBatches = len(s.Batches)
 	return s
 }
 

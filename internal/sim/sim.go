@@ -4,6 +4,7 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -33,6 +34,7 @@ type world struct {
 	*Workload
 	Result
 	faults Faults
+	flaky  map[int]bool
 	rules  queue.Rules
 	trunk  queue.Trunk
 
@@ -43,6 +45,7 @@ type world struct {
 
 	trunkBroken, outage bool
 	idleSteps           int
+	lastBatches         int
 }
 
 var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -62,11 +65,20 @@ func changesOf(ids []queue.BatchID) []int {
 // for good. It is an error if the gate refuses a proposal or the queue wedges;
 // the result then says what happened up to there.
 func Run(workload *Workload, options Options) (*Result, error) {
+	return RunContext(context.Background(), workload, options)
+}
+
+// RunContext is Run, but it stops within one planning step of the context's end.
+func RunContext(ctx context.Context, workload *Workload, options Options) (*Result, error) {
 	if err := workload.Validate(); err != nil {
 		return nil, err
 	}
 	w := newWorld(workload, options)
+	defer w.runOut()
 	for ; w.idleSteps < mostIdleSteps+2*w.Budget; w.idleSteps++ {
+		if err := ctx.Err(); err != nil {
+			return &w.Result, err
+		}
 		w.catchUp()
 		if len(w.flying) == 0 && len(w.batches) == len(w.Changes) {
 			return &w.Result, nil
@@ -91,7 +103,7 @@ var ErrWedged = errors.New("the queue is wedged")
 
 func newWorld(workload *Workload, o Options) *world {
 	w := &world{
-		Workload: workload, faults: o.Faults, now: epoch,
+		Workload: workload, faults: o.Faults, flaky: workload.flakes(), now: epoch,
 		rules: queue.Rules{Budget: workload.Budget, Order: queue.Flexible, Grouping: !o.NoGrouping, ConfirmAlone: o.ConfirmAlone},
 	}
 	if o.Strict {
@@ -106,7 +118,9 @@ func newWorld(workload *Workload, o Options) *world {
 	return w
 }
 
-func (w *world) clock() Seconds { return Seconds(w.now.Sub(epoch).Seconds()) }
+func (w *world) clock() Seconds { return secondsAt(w.now) }
+
+func secondsAt(t time.Time) Seconds { return Seconds(t.Sub(epoch).Seconds()) }
 
 func at(s Seconds) time.Time { return epoch.Add(s.duration()) }
 

@@ -38,21 +38,6 @@ func TestAWorkloadGivesASchedule(t *testing.T) {
 	}
 }
 
-func TestAMalformedWorkloadNamesTheField(t *testing.T) {
-	for field, text := range map[string]string{
-		"budget":              `{}`,
-		"changes[0].id":       `{"budget": 1, "changes": [{"id": 3}]}`,
-		"changes[0].arrive_s": `{"budget": 1, "changes": [{"arrive_s": -1}]}`,
-		"changes[0].build_s":  `{"budget": 1, "changes": [{}]}`,
-		"breaks_with":         `{"budget": 1, "changes": [{"build_s": 1, "breaks_with": [0]}]}`,
-		"lines":               `{"budget": 1, "changes": [{"lines": "many"}]}`,
-	} {
-		if _, err := sim.ReadWorkload(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), field) {
-			t.Errorf("%s: got %v, want an error that names %s", text, err, field)
-		}
-	}
-}
-
 // Run itself fails if the gate refuses a proposal, or the queue wedges or builds for ever.
 func TestEveryChangeEndsOnceTheFaultsStop(t *testing.T) {
 	for seed := range uint64(120) {

@@ -1,9 +1,6 @@
 package sim
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -52,34 +49,19 @@ type Seconds float64
 
 func (s Seconds) duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
 
-// ReadWorkload decodes a workload's JSON.
-func ReadWorkload(r io.Reader) (*Workload, error) {
-	var w Workload
-	if err := json.NewDecoder(r).Decode(&w); err != nil {
-		return nil, fmt.Errorf("read the workload: %w", err)
+// flakes is FlakyBuilds as a set.
+func (w *Workload) flakes() map[int]bool {
+	set := make(map[int]bool, len(w.FlakyBuilds))
+	for _, n := range w.FlakyBuilds {
+		set[n] = true
 	}
-	return &w, w.Validate()
+	return set
 }
 
-// Validate names the first field that makes no sense.
-func (w *Workload) Validate() error {
-	if w.Budget < 1 {
-		return fmt.Errorf("budget is %d: it must be at least 1", w.Budget)
-	}
-	for i, c := range w.Changes {
-		notEarlier := func(other int) bool { return other < 0 || other >= i }
-		switch {
-		case c.ID != i:
-			return fmt.Errorf("changes[%d].id is %d: it must be the change's index", i, c.ID)
-		case c.Arrive < 0 || i > 0 && c.Arrive < w.Changes[i-1].Arrive:
-			return fmt.Errorf("changes[%d].arrive_s is %v: changes must be in order of arrival, from 0", i, c.Arrive)
-		case c.Build <= 0:
-			return fmt.Errorf("changes[%d].build_s is %v: it must be positive", i, c.Build)
-		case slices.ContainsFunc(slices.Concat(c.StackedOn, c.BreaksWith, c.Needs, c.MergeConflicts), notEarlier):
-			return fmt.Errorf("changes[%d]: stacked_on, breaks_with, needs and merge_conflicts must name earlier changes", i)
-		}
-	}
-	return nil
+// fails is the truth about a change, beside the earlier ones that are present.
+func (c *Change) fails(present func(change int) bool) bool {
+	return c.Broken || slices.ContainsFunc(c.BreaksWith, present) ||
+		slices.ContainsFunc(c.Needs, func(needed int) bool { return !present(needed) })
 }
 
 // trunkTime is how long a build of the trunk alone takes: the median of the
@@ -101,4 +83,19 @@ func (w *Workload) trunkTime() Seconds {
 	}
 	slices.Sort(times)
 	return times[(len(times)-1)/2]
+}
+
+// Sound says of each change whether it passes with those that landed.
+func (w *Workload) Sound(outcomes []Outcome) []bool {
+	landed := func(c int) bool { return outcomes[c].Phase == queue.Landed }
+	sound := make([]bool, len(w.Changes))
+	for i := range w.Changes {
+		sound[i] = !w.Changes[i].fails(landed)
+		if landed(i) {
+			for _, earlier := range w.Changes[i].BreaksWith {
+				sound[earlier] = false
+			}
+		}
+	}
+	return sound
 }

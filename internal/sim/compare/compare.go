@@ -1,0 +1,91 @@
+// Package compare sets Interlock beside a merge train and the floor, on one
+// workload at several budgets. Its types are the JSON of interlock simulate.
+package compare
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/sim"
+)
+
+// Settings is the queues to try.
+type Settings struct {
+	Budgets  []int
+	Order    queue.Order
+	Grouping bool
+}
+
+// Report is a whole comparison.
+type Report struct {
+	sim.Source
+	Changes int `json:"changes"`
+	// Hours runs from the first arrival to the last.
+	Hours    float64     `json:"hours"`
+	Order    queue.Order `json:"order"`
+	Grouping bool        `json:"grouping"`
+	Floor    Waits       `json:"floor"`
+	// Budgets is in ascending order.
+	Budgets []Trial `json:"budgets"`
+
+	Workload *sim.Workload `json:"-"`
+}
+
+// Trial is both queues at one budget.
+type Trial struct {
+	Budget    int   `json:"budget"`
+	Interlock Score `json:"interlock"`
+	Train     Score `json:"merge_train"`
+
+	// Result is Interlock's, in full.
+	Result *sim.Result `json:"-"`
+}
+
+// ci is what the simulation itself takes for granted, whatever the workload.
+var ci = sim.Input{Name: "ci", Origin: sim.Assumed, Detail: "a build lasts as long as its slowest change; landing and cancelling take no time"}
+
+// Run tries each budget, as many at once as there are processors.
+func Run(ctx context.Context, w *sim.Workload, source sim.Source, s Settings) (*Report, error) {
+	budgets := slices.Compact(slices.Sorted(slices.Values(s.Budgets)))
+	r := &Report{
+		Source: source, Workload: w, Changes: len(w.Changes), Order: s.Order, Grouping: s.Grouping,
+		Floor: floor(w), Budgets: make([]Trial, len(budgets)),
+	}
+	r.Inputs = append(slices.Clip(r.Inputs), ci)
+	if !s.Grouping {
+		r.Order = queue.Strict
+	}
+	if r.Changes > 0 {
+		r.Hours = round(float64(w.Changes[r.Changes-1].Arrive-w.Changes[0].Arrive) / 3600)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, budget := range budgets {
+		group.Go(func() (err error) {
+			if r.Budgets[i], err = r.try(ctx, budget); err != nil {
+				return fmt.Errorf("simulate a budget of %d: %w", budget, err)
+			}
+			return nil
+		})
+	}
+	return r, group.Wait()
+}
+
+func (r *Report) try(ctx context.Context, budget int) (Trial, error) {
+	w := *r.Workload
+	w.Budget = budget
+	result, err := sim.RunContext(ctx, &w, sim.Options{Strict: r.Order == queue.Strict, NoGrouping: !r.Grouping})
+	if err != nil {
+		return Trial{}, err
+	}
+	train, err := sim.RunTrain(ctx, &w)
+	if err != nil {
+		return Trial{}, err
+	}
+	return Trial{Budget: budget, Interlock: score(&w, result.Trace(), r.Floor), Train: score(&w, train, r.Floor), Result: result}, nil
+}

@@ -1,0 +1,127 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/sim"
+)
+
+// Assumptions is what a workload needs and a history does not record.
+type Assumptions struct {
+	Conflicts conflict.Spec
+	// FailureRate is the share of changes that fail, and FlakeRate the share of
+	// builds that are red for no reason.
+	FailureRate, FlakeRate float64
+	// BuildTime is the median.
+	BuildTime time.Duration
+	// SpeedUp divides the gaps between arrivals.
+	SpeedUp float64
+	Seed    uint64
+}
+
+const (
+	// longestGap leaves a backlog the whole night to clear, and keeps a holiday
+	// or a wrong date from stretching the history.
+	longestGap = 24 * 3600
+	// buildSpread is the deviation of the logarithm of the build time: nine
+	// builds in ten take between 0.72 and 1.39 times the median.
+	buildSpread = 0.2
+	// clashShare is how many of the failures need an earlier change as well,
+	// which is among the clashReach before it.
+	clashShare, clashReach = 0.2, 20
+	// buildsPerChange is how far ahead flakes are drawn. A wide and overloaded train uses a few dozen.
+	buildsPerChange = 100
+)
+
+// Each kind of draw has its own stream, so that changing one assumption leaves the others' draws alone.
+const (
+	exampleStream = iota + 1
+	changeStream
+	flakeStream
+)
+
+// Workload makes a change of each commit. The caller sets the budget.
+//
+// Failures and build times are drawn with no regard to size or author. The
+// planner could learn such a pattern and a merge train cannot, so to make one
+// up would favour Interlock.
+func (h *History) Workload(ctx context.Context, a Assumptions) (*sim.Workload, error) {
+	w := &sim.Workload{Name: h.Name, FlakyBuilds: a.flakes(buildsPerChange * len(h.Commits))}
+	analyzer, random := conflict.New(a.Conflicts), rand.New(rand.NewPCG(a.Seed, changeStream))
+	arrivals, _ := h.arrivals(a.SpeedUp)
+	for id, commit := range h.Commits {
+		footprint, err := conflict.Footprint(ctx, analyzer, commit.Diff)
+		if err != nil {
+			return nil, fmt.Errorf("analyze the commit %s: %w", commit.Diff.To.Short(), err)
+		}
+		takes := a.BuildTime.Seconds() * math.Exp(buildSpread*random.NormFloat64())
+		c := sim.Change{
+			ID: id, Arrive: arrivals[id], Keys: footprint.Keys, Author: commit.Author, Lines: commit.Diff.Lines,
+			Build: sim.Seconds(max(1, math.Round(takes))),
+		}
+		fails, clashes := random.Float64() < a.FailureRate, random.Float64() < clashShare
+		if fails && clashes {
+			c.BreaksWith = rival(w.Changes, footprint)
+		}
+		c.Broken = fails && c.BreaksWith == nil
+		w.Changes = append(w.Changes, c)
+	}
+	return w, nil
+}
+
+// rival picks the latest sound change that conflicts with a footprint, if there is a recent one.
+func rival(earlier []sim.Change, footprint queue.Footprint) []int {
+	for _, c := range slices.Backward(earlier[max(0, len(earlier)-clashReach):]) {
+		if !c.Broken && c.BreaksWith == nil && footprint.Conflicts(queue.Footprint{Keys: c.Keys}) {
+			return []int{c.ID}
+		}
+	}
+	return nil
+}
+
+func (a Assumptions) flakes(builds int) []int {
+	random, flaky := rand.New(rand.NewPCG(a.Seed, flakeStream)), []int{}
+	for n := range builds {
+		if random.Float64() < a.FlakeRate {
+			flaky = append(flaky, n+1)
+		}
+	}
+	return flaky
+}
+
+// repairs counts the oddities in a history's dates.
+type repairs struct{ backwards, equal, longGaps int }
+
+// arrivals deals the sorted dates out to the commits in order. Moving each early
+// date forward instead would let one date in the future swallow all that follow.
+func (h *History) arrivals(speedUp float64) ([]sim.Seconds, repairs) {
+	var r repairs
+	dates := make([]int64, len(h.Commits))
+	for i, c := range h.Commits {
+		if dates[i] = c.Date; i > 0 && c.Date < dates[i-1] {
+			r.backwards++
+		}
+	}
+	slices.Sort(dates)
+	arrivals, now := make([]sim.Seconds, len(dates)), 0.0
+	for i := 1; i < len(dates); i++ {
+		gap := float64(dates[i]-dates[i-1]) / speedUp
+		switch {
+		case gap == 0:
+			r.equal++
+		case gap > longestGap:
+			gap = longestGap
+			r.longGaps++
+		}
+		now += gap
+		arrivals[i] = sim.Seconds(math.Round(now))
+	}
+	return arrivals, r
+}
