@@ -48,7 +48,7 @@ func simulateCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Git, stopped by Ctrl-C, fails with an error that does not say so.
+			// Git or a read, stopped by Ctrl-C, fails with an error that does not say so.
 			err := f.simulate(cmd.Context())
 			return cmp.Or(cmd.Context().Err(), err)
 		},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (f *simulateFlags) checkAssumptions() error {
 
 func (f *simulateFlags) load(ctx context.Context) (*sim.Workload, sim.Source, error) {
 	if f.workload != "" {
-		return f.loadFile()
+		return f.loadFile(ctx)
 	}
 	h, err := f.history(ctx)
 	if err != nil {
@@ -75,16 +76,15 @@ func (f *simulateFlags) history(ctx context.Context) (*history.History, error) {
 	return history.Read(ctx, f.repo, f.branch, f.commits)
 }
 
-func (f *simulateFlags) loadFile() (*sim.Workload, sim.Source, error) {
+func (f *simulateFlags) loadFile(ctx context.Context) (*sim.Workload, sim.Source, error) {
 	source := sim.Source{Kind: sim.FromFile, Name: f.workload, Inputs: []sim.Input{
 		{Name: "workload", Origin: sim.Given, Detail: "arrivals, footprints, failures, flakes and build times, from " + f.workload},
 	}}
-	file, err := os.Open(f.workload)
+	text, err := readInterruptibly(ctx, f.workload)
 	if err != nil {
 		return nil, source, fmt.Errorf("--workload: %w", err)
 	}
-	defer file.Close()
-	w, err := sim.ReadWorkload(file)
+	w, err := sim.ReadWorkload(bytes.NewReader(text))
 	if err != nil {
 		return nil, source, fmt.Errorf("the workload %s: %w", f.workload, err)
 	}
@@ -98,4 +98,21 @@ func (f *simulateFlags) loadFile() (*sim.Workload, sim.Source, error) {
 		f.settings.Budgets = []int{w.Budget}
 	}
 	return w, source, nil
+}
+
+// readInterruptibly lets Ctrl-C end the wait for a pipe or a terminal.
+func readInterruptibly(ctx context.Context, path string) ([]byte, error) {
+	var text []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = os.ReadFile(path)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/interlock/interlock/internal/sim/compare"
+	"github.com/interlock/interlock/internal/sim/page"
 )
 
 // simulateOutput is a file that simulate was asked to write.
@@ -21,6 +22,7 @@ type simulateOutput struct {
 func (f *simulateFlags) outputs() (asked []simulateOutput) {
 	for _, o := range []simulateOutput{
 		{"--schedule", f.schedule, func(w io.Writer, r *compare.Report) error { return r.Budgets[0].Result.WriteSchedule(w) }},
+		{"--html", f.html, page.Write},
 		{"--save-workload", f.saveWorkload, func(w io.Writer, r *compare.Report) error {
 			workload := *r.Workload
 			workload.Budget = r.Budgets[0].Budget
@@ -94,14 +96,14 @@ func printReport(r *compare.Report) {
 	for _, input := range r.Inputs {
 		fmt.Printf("  %-7s  %-10s  %s\n", input.Origin, input.Name, printable(input.Detail))
 	}
-	const columns = "%6s  %-11s  %9s  %9s  %13s  %14s%s\n"
-	fmt.Printf("\n"+columns, "budget", "queue", "p50 wait", "p95 wait", "CI per change", "sound rejected", "")
+	const columns = "%6s  %-11s  %8s  %8s  %13s  %14s  %13s%s\n"
+	fmt.Printf("\n"+columns, "budget", "queue", "p50 wait", "p95 wait", "CI per change", "sound rejected", "p50 to reject", "")
 	for _, row := range r.Rows() {
 		remark := ""
 		if row.Overloaded {
 			remark = "  overloaded"
 		}
-		fmt.Printf(columns, row.Budget, row.Queue, row.P50, row.P95, row.CI, row.SoundRejected, remark)
+		fmt.Printf(columns, row.Budget, row.Queue, row.P50, row.P95, row.CI, row.SoundRejected, row.Reject, remark)
 	}
 	fmt.Printf("\n%s\n", strings.Join(r.Notes(), "\n"))
 }

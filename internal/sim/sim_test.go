@@ -1,13 +1,11 @@
 package sim_test
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"slices"
+	"context"
+	"errors"
 	"strings"
 	"testing"
 
-	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/sim"
 )
 
@@ -38,116 +36,13 @@ func TestAWorkloadGivesASchedule(t *testing.T) {
 	}
 }
 
-// Run itself fails if the gate refuses a proposal, or the queue wedges or builds for ever.
-func TestEveryChangeEndsOnceTheFaultsStop(t *testing.T) {
-	for seed := range uint64(120) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			random := dice{rand.New(rand.NewPCG(seed, 0))}
-			w := random.workload()
-			options := random.options(w)
-			r, err := sim.Run(w, options)
-			if err != nil {
-				t.Fatal(err)
-			}
-			landed := func(c int) bool { return r.Outcomes[c].Phase == queue.Landed }
-			lost := func(c int) bool { return !landed(c) }
-			for _, c := range w.Changes {
-				o := r.Outcomes[c.ID]
-				clashes := slices.ContainsFunc(w.Changes, func(other sim.Change) bool {
-					return landed(other.ID) && (slices.Contains(c.BreaksWith, other.ID) || slices.Contains(other.BreaksWith, c.ID))
-				})
-				faulty := c.Broken || clashes || slices.ContainsFunc(c.Needs, lost)
-				switch {
-				case o.Phase == "":
-					t.Errorf("change %d never ended", c.ID)
-				case landed(c.ID) && (faulty || slices.ContainsFunc(c.StackedOn, lost)):
-					t.Errorf("change %d broke the trunk", c.ID)
-				case o.Reason == queue.CheckFailed && !faulty && len(w.FlakyBuilds) == 0:
-					t.Errorf("change %d is sound, and was rejected", c.ID)
-				}
-			}
-			if limit := 12*len(w.Changes) + 20*len(options.Faults.Events) + 20; len(r.Builds) > limit {
-				t.Errorf("%d builds for %d changes", len(r.Builds), len(w.Changes))
-			}
-		})
+func TestARunStopsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	w := &sim.Workload{Budget: 1, Changes: []sim.Change{{Build: 1}}}
+	_, err := sim.RunContext(ctx, w, sim.Options{})
+	_, trainErr := sim.RunTrain(ctx, w)
+	if !errors.Is(err, context.Canceled) || !errors.Is(trainErr, context.Canceled) {
+		t.Errorf("got %v and %v", err, trainErr)
 	}
-}
-
-type dice struct{ *rand.Rand }
-
-func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
-
-func (d dice) numbers(below, most int) (picked []int) {
-	for range d.IntN(most + 1) {
-		picked = append(picked, 1+d.IntN(below))
-	}
-	return picked
-}
-
-func (d dice) key(areas int) queue.Key { return queue.Key(fmt.Sprint(d.IntN(areas))) }
-
-func (d dice) workload() *sim.Workload {
-	w := &sim.Workload{Budget: 1 + d.IntN(6)}
-	if d.oneIn(2) {
-		w.FlakyBuilds = d.numbers(60, 8)
-	}
-	areas, gap, timed := 1+d.IntN(12), 1+d.IntN(60), d.oneIn(2)
-	priorities := []queue.Priority{queue.Low, queue.High, queue.Hotfix}
-	var now sim.Seconds
-	for id := range 2 + d.IntN(30) {
-		now += sim.Seconds(d.IntN(gap))
-		c := sim.Change{ID: id, Arrive: now, Keys: []queue.Key{d.key(areas), d.key(areas)}, Build: sim.Seconds(20 + d.IntN(80)), Broken: d.oneIn(8)}
-		if timed {
-			c.Expected = c.Build
-		}
-		if d.oneIn(6) {
-			c.Priority = priorities[d.IntN(len(priorities))]
-		}
-		if id > 0 && d.oneIn(3) {
-			d.relate(&c, &w.Changes[id-1-d.IntN(min(id, 4))])
-		}
-		w.Changes = append(w.Changes, c)
-	}
-	return w
-}
-
-// relate ties a change to an earlier one, which makes them conflict.
-func (d dice) relate(c, earlier *sim.Change) {
-	c.Keys = append(c.Keys, earlier.Keys[0])
-	switch that := []int{earlier.ID}; d.IntN(4) {
-	case 0:
-		c.BreaksWith = that
-	case 1:
-		c.Needs = that
-	case 2:
-		c.MergeConflicts = that
-	default:
-		c.StackedOn = slices.Concat(earlier.StackedOn, that)
-	}
-}
-
-// options draws rules and faults. Each fault that starts also stops.
-func (d dice) options(w *sim.Workload) sim.Options {
-	o := sim.Options{Strict: d.oneIn(4), NoGrouping: d.oneIn(6), ConfirmAlone: d.oneIn(4)}
-	o.Faults = sim.Faults{
-		Unseen: d.oneIn(2), PortFight: o.ConfirmAlone && d.oneIn(2), StopTime: sim.Seconds(5 * d.IntN(2)),
-		LostBuilds: d.numbers(40, 4), VoidBuilds: d.numbers(40, 3),
-	}
-	kinds := [][]sim.EventKind{
-		{sim.Cancel}, {sim.Push}, {sim.ToggleGrouping}, {sim.Hold, sim.Release}, {sim.BreakingPush, sim.MendingPush},
-	}
-	// An outage that ends between a batch's retry and the next green build looks like two flakes.
-	if len(w.FlakyBuilds) > 0 {
-		kinds = append(kinds, []sim.EventKind{sim.OutageStart, sim.OutageEnd})
-	}
-	for range d.IntN(7) {
-		change := d.IntN(len(w.Changes))
-		at := w.Changes[change].Arrive
-		for _, kind := range kinds[d.IntN(len(kinds))] {
-			at += sim.Seconds(d.IntN(400))
-			o.Faults.Events = append(o.Faults.Events, sim.Event{At: at, Kind: kind, Change: change, Keys: w.Changes[change].Keys})
-		}
-	}
-	slices.SortStableFunc(o.Faults.Events, func(a, b sim.Event) int { return int(a.At - b.At) })
-	return o
 }

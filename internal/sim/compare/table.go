@@ -17,8 +17,8 @@ const noFigure = "-"
 
 // Row is a line of the table, as the terminal and the page both show it.
 type Row struct {
-	Budget, Queue, P50, P95, CI, SoundRejected string
-	Overloaded                                 bool
+	Budget, Queue, P50, P95, CI, SoundRejected, Reject string
+	Overloaded                                         bool
 }
 
 // Rows has both queues at each budget, and then the floor.
@@ -27,11 +27,17 @@ func (r *Report) Rows() []Row {
 	for _, t := range r.Budgets {
 		rows = append(rows, t.Interlock.row(t.Budget, InterlockName), t.Train.row(t.Budget, TrainName))
 	}
-	return append(rows, Row{Budget: noFigure, Queue: FloorName, P50: Figure(r.Floor.P50), P95: Figure(r.Floor.P95), CI: noFigure, SoundRejected: "0"})
+	return append(rows, Row{
+		Budget: noFigure, Queue: FloorName, P50: Figure(r.Floor.P50), P95: Figure(r.Floor.P95),
+		CI: noFigure, SoundRejected: "0", Reject: noFigure,
+	})
 }
 
 func (s *Score) row(budget int, name string) Row {
-	return Row{strconv.Itoa(budget), name, Figure(s.P50), Figure(s.P95), Figure(s.CIPerChange), strconv.Itoa(s.SoundRejected), s.Overloaded}
+	return Row{
+		Budget: strconv.Itoa(budget), Queue: name, P50: Figure(s.P50), P95: Figure(s.P95),
+		CI: Figure(s.CIPerChange), SoundRejected: strconv.Itoa(s.SoundRejected), Reject: Figure(s.RejectP50), Overloaded: s.Overloaded,
+	}
 }
 
 // Figure writes a number of minutes.
