@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -38,20 +39,24 @@ func must[T any](value T, err error) T {
 
 // serve serves a real queue with a branch x. Its stages are not started, so requests stay queued.
 func serve(t *testing.T, tokens ...config.Token) string {
+	web := httptest.NewServer(handler(t, tokens...))
+	t.Cleanup(web.Close)
+	return web.URL
+}
+
+func handler(t *testing.T, tokens ...config.Token) http.Handler {
 	repo := gittest.New(t, gittest.Files{"f": "0"})
 	repo.Branch("x", "main", gittest.Files{"x": "x"})
 	settings := config.Defaults()
 	settings.Repo, settings.Command = git.Remote(repo.Dir), "true"
 	s := must(server.Open(t.Context(), server.Options{Logger: slog.New(slog.DiscardHandler),
 		Config: &config.Config{Data: t.TempDir(), Queues: map[queue.Name]config.Queue{"main": settings}}}))
-	web := httptest.NewServer(api.NewHandler(s, must(api.NewAccess(&net.TCPAddr{IP: net.IPv6loopback}, tokens))))
 	t.Cleanup(func() {
-		web.Close()
 		if err := s.Close(); err != nil {
 			t.Error(err)
 		}
 	})
-	return web.URL
+	return api.NewHandler(s, must(api.NewAccess(&net.TCPAddr{IP: net.IPv6loopback}, tokens)))
 }
 
 // send makes a call. Headers come as names and values in turn.
@@ -182,5 +187,18 @@ func TestTheOpenAPIDocumentIsThePublishedOne(t *testing.T) {
 	}
 	if string(must(os.ReadFile(path))) != served {
 		t.Error("docs/openapi.json is out of date: run go test ./internal/api -update, and check that the change breaks no caller")
+	}
+}
+
+func TestAServerThatIsStoppingHasGivenNoAnswer(t *testing.T) {
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	web := httptest.NewUnstartedServer(handler(t))
+	web.Config.BaseContext = func(net.Listener) context.Context { return stopped }
+	web.Start()
+	defer web.Close()
+
+	if _, err := (api.Client{URL: web.URL}).Queues(t.Context()); !errors.As(err, new(*api.NoAnswerError)) {
+		t.Errorf("got %v, which would end a wait that should outlast the restart", err)
 	}
 }

@@ -58,6 +58,9 @@ func (c Client) send(ctx context.Context, method, path string, body []byte) (io.
 	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
 		return nil, &NoAnswerError{c.URL, fmt.Errorf("something else answered, with %s", response.Status)}
 	}
+	if response.StatusCode == http.StatusServiceUnavailable {
+		return nil, &NoAnswerError{c.URL, errors.New("it is stopping")}
+	}
 	for _, detail := range problem.Errors {
 		problem.Detail += "; " + detail.Error()
 	}

@@ -117,6 +117,9 @@ func statusOf(err error) int {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Status
 	}
+	if errors.Is(err, context.Canceled) {
+		return http.StatusServiceUnavailable // the server is stopping
+	}
 	return http.StatusInternalServerError
 }
 

@@ -22,8 +22,8 @@ type progress struct {
 	terminal bool
 	started  time.Time
 
-	shown map[queue.RequestID]standing
-	hold  string
+	shown  map[queue.RequestID]standing
+	notice string
 	// drawn is how many lines of the terminal the live part takes.
 	drawn int
 }
@@ -37,13 +37,23 @@ func newProgress(out *os.File, requests []report.Request, showIDs bool) *progres
 	return &progress{out: out, rows: newRows(out, requests, showIDs), terminal: isTerminal(out), started: time.Now(), shown: map[queue.RequestID]standing{}}
 }
 
+// notify prints a lasting line about why nothing moves, unless it has just done so.
+func (p *progress) notify(notice string) {
+	if notice != p.notice {
+		p.notice = notice
+		p.close()
+		fmt.Fprintln(p.out, notice)
+	}
+}
+
 func (p *progress) show(q *report.Queue, requests []report.Request) {
+	if q.Hold == "" {
+		p.notice = ""
+	} else {
+		p.notify("The queue is held, and tries again by itself: " + printable(q.Hold))
+	}
 	var text strings.Builder
 	p.erase(&text)
-	if q.Hold != p.hold && q.Hold != "" {
-		fmt.Fprintf(&text, "The queue is held, and tries again by itself: %s\n", printable(q.Hold))
-	}
-	p.hold = q.Hold
 	var live []*report.Request
 	for i := range requests {
 		r := &requests[i]

@@ -80,5 +80,7 @@ func (l rows) line(r *report.Request) string {
 	if r.Reason != "" {
 		sentence = string(r.Reason) + ": " + sentence
 	}
-	return fmt.Sprintf("%s%s %-*s  %s", id, state, l.refWidth, printable(r.Ref), printable(sentence))
+	// Sprintf would pad by runes, and some take two columns.
+	padding := strings.Repeat(" ", max(l.refWidth-ansi.StringWidth(r.Ref), 0))
+	return fmt.Sprintf("%s%s %s%s  %s", id, state, printable(r.Ref), padding, printable(sentence))
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -42,6 +43,8 @@ func (w *watch) wait(ctx context.Context, enough func() bool) error {
 			}
 		case !errors.As(err, new(*api.NoAnswerError)) || time.Since(answered) > patience:
 			return err
+		case ctx.Err() == nil:
+			w.progress.notify(fmt.Sprintf("The server does not answer; waiting up to %s for it to come back.", patience))
 		}
 		// Watching may take a twentieth of the time, and add a twentieth to the wait.
 		const share = 20
