@@ -31,6 +31,10 @@ type Intent struct {
 	Placed []Placement `json:"placed"`
 	// UnsureUntil is when the attempts that got no clear answer can no longer succeed.
 	UnsureUntil time.Time `json:"unsure_until"`
+	// Failures counts those attempts after which the trunk was seen not to have
+	// moved, and Failure is the error of the last.
+	Failures int    `json:"failures,omitempty"`
+	Failure  string `json:"failure,omitempty"`
 }
 
 // Placement is the trunk commit at which a request has been applied.

@@ -20,8 +20,15 @@ import (
 	"github.com/interlock/interlock/internal/storage"
 )
 
-// afterglow is how long a remote may go on with a push whose connection has broken.
-const afterglow = 30 * time.Second
+const (
+	// afterglow is how long a remote may go on with a push whose connection has broken.
+	afterglow = 30 * time.Second
+	// mostFailures is how often a push may fail, on a remote that can be read, before
+	// that counts as a refusal: about a minute of retries. An intent that never ended
+	// would block every other batch, and could not even be cancelled.
+	mostFailures = 20
+	waiting      = "waiting in case an earlier attempt still gets through"
+)
 
 // Controller is the merge stage.
 type Controller struct {
@@ -74,6 +81,12 @@ func push(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
 		})
 	}
 
+	if intent.Failures >= mostFailures {
+		if time.Now().Before(intent.UnsureUntil) {
+			return fmt.Errorf("%s; %s", intent.Failure, waiting)
+		}
+		return decide(ctx, func(d pipeline.Decision, state *queue.State) error { return recordRefusal(d, q, state, intent.Failure) })
+	}
 	if err := restore(ctx, q, intent); err != nil {
 		if time.Now().Before(intent.UnsureUntil) {
 			return err
@@ -93,14 +106,18 @@ func push(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
 	case refused && time.Now().After(intent.UnsureUntil):
 		return decide(recording, func(d pipeline.Decision, state *queue.State) error { return recordRefusal(d, q, state, refusal.Words) })
 	case refused:
-		return errors.Join(fmt.Errorf("%w; waiting in case an earlier attempt still gets through", pushErr), unsureUntil(recording, time.Time{}))
+		return errors.Join(fmt.Errorf("%w; %s", pushErr, waiting), unsureUntil(recording, time.Time{}))
 	}
 	if err := errors.Join(unsureUntil(recording, time.Now().Add(afterglow)), q.Observe(ctx)); err != nil {
 		return pushErr
 	}
 	// If the look ended the intent, the push had only lost a race, or its answer.
 	stands := false
-	if err := decide(ctx, func(pipeline.Decision, *queue.State) error { stands = true; return nil }); err != nil || stands {
+	err := decide(ctx, func(d pipeline.Decision, state *queue.State) error {
+		stands, state.Intent.Failures, state.Intent.Failure = true, state.Intent.Failures+1, pushErr.Error()
+		return d.PutState(state)
+	})
+	if err != nil || stands {
 		return pushErr
 	}
 	return nil
