@@ -200,3 +200,34 @@ func TestDemoLandsTheGoodBranchesAndCleansUp(t *testing.T) {
 	wantEqual(t, "merges", strings.Count(log, "Merge branch"), 5)
 	w.wantNoTemporaryFiles()
 }
+
+func TestRunInAPartialCloneFetchesTheFilesThatItNeeds(t *testing.T) {
+	each(t, []string{"blob:none", "tree:0"}, func(t *testing.T, filter string) {
+		w := newWorld(t, byRun)
+		w.branch("a", "main", files{"README": "First draft.\n"})
+		w.branch("a", "a", files{"README": "Final.\n"})
+		w.sound("b")
+		w.pushToTrunk(files{"later.txt": "later\n"})
+		w.origin.Git("config", "uploadpack.allowFilter", "true")
+		partial := &gittest.Repo{T: t, Dir: t.TempDir()}
+		partial.Git("clone", "--quiet", "--no-checkout", "--filter="+filter, "file://"+w.origin.Dir, ".")
+		partial.Git("symbolic-ref", "HEAD", "refs/heads/elsewhere")
+		w.clone = partial
+
+		w.runInClone("--strategy", "rebase", "origin/a", "origin/b").want(outcomes{"origin/a": landed, "origin/b": landed})
+
+		wantEqual(t, "README", partial.Files("main")["README"], "Final.")
+	})
+}
+
+func TestRunAnywhereInABareRepository(t *testing.T) {
+	w := newWorld(t, byRun)
+	w.sound("a", "b")
+
+	w.cwd = filepath.Join(w.origin.Dir, "refs")
+	w.do(0, "run", "--check", "true", "a")
+	w.cwd, w.env = w.dir, []string{"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.bareRepository", "GIT_CONFIG_VALUE_0=explicit"}
+	w.begin("b").want(outcomes{"b": landed})
+
+	w.wantTrunk("a.txt", "b.txt")
+}

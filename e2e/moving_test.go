@@ -195,3 +195,21 @@ func TestAGreenBuildIsVoidOnceWhatItStoodOnIsUndone(t *testing.T) {
 		w.wantTrunk()
 	})
 }
+
+func TestANewHeadOutlivesTheOldOneThatWasBeingPushed(t *testing.T) {
+	w := newWorld(t, byServe)
+	w.sound("a")
+	w.hook("pre-receive", `grep -q refs/heads/main && mkdir "$SIGNALS/pushing" 2>/dev/null || exit 0
+while [ -e "$SIGNALS/hold.push" ]; do sleep 0.1; done; exit 1`)
+	w.hold("push")
+	w.land("a")
+	w.awaitSignal("pushing")
+
+	w.branch("a", "a", files{"more.txt": "more\n"})
+	w.land("a")
+	w.awaitBatch("main/2")
+	w.release("push")
+
+	w.awaitOutcome("main/1", headMoved)
+	w.awaitOutcome("main/2", landed)
+}

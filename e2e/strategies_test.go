@@ -147,3 +147,27 @@ func TestCancellingAMemberEndsItsStack(t *testing.T) {
 	w.want(outcomes{"a": stackFailed, "b": cancelled, "c": stackFailed, "other": landed})
 	w.wantTrunk("other.txt")
 }
+
+func TestABranchOnOneThatTheTrunkAlreadyHadKeepsItsOwnChange(t *testing.T) {
+	each(t, timings, func(t *testing.T, when timing) {
+		w := newWorld(t, byServe, "strategy: squash")
+		w.branch("a", "main", files{"f": "f\n"})
+		w.branch("b", "a", files{"f": deleted})
+		w.pushToTrunk(files{"f": "f\n"})
+
+		w.landAll(when, "a", "b")
+
+		w.want(outcomes{"a": alreadyApplied, "b": landed})
+		w.wantTrunk()
+	})
+}
+
+func TestAMergeConflictWithinAStackNamesTheOtherMember(t *testing.T) {
+	w := newWorld(t, byRun)
+	w.branch("a", "main", files{"f": "a\n"})
+	w.branch("b", "main", files{"f": "b\n"})
+
+	got := w.begin("--stack", "a", "b").want(outcomes{"a": stackFailed, "b": mergeConflict})
+
+	wantText(t, got["b"].Message, "merge conflict in f against a (main/1)")
+}

@@ -79,8 +79,12 @@ func (f *runFlags) pile(ctx context.Context, refs []string) (*pile, error) {
 	p := &pile{refs: refs, stack: f.stack, asJSON: f.asJSON}
 	if top, ok := remote.WorkingClone(ctx); ok {
 		remote, p.clone = git.Remote(top), top
-	} else if _, err := git.Run(ctx, here, "rev-parse", "--git-dir"); err != nil && f.repo == "" {
-		return nil, fmt.Errorf("%s is not in a git repository that can be used (%w); go into one, or name one with --repo", here, err)
+	} else if f.repo == "" {
+		bare, err := git.Run(ctx, here, "rev-parse", "--absolute-git-dir")
+		if err != nil {
+			return nil, fmt.Errorf("%s is not in a git repository that can be used (%w); go into one, or name one with --repo", here, err)
+		}
+		remote = git.Remote(bare)
 	}
 	if err := f.defaults(p); err != nil {
 		return nil, err

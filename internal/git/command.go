@@ -63,21 +63,35 @@ func (e *Error) Unwrap() error { return e.cause }
 
 // output runs a command. What it printed is returned even if it failed.
 func output(cmd *exec.Cmd) (string, error) {
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	var stdout bytes.Buffer
+	cmd.Stdout = &stdout
+	err := execute(cmd)
+	return stdout.String(), err
+}
+
+// execute runs a command. If it fails, the error is an *Error.
+func execute(cmd *exec.Cmd) error {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	// An SSH master or a credential cache may outlive git and keep its pipes open.
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-		return stdout.String(), nil
+		return nil
 	}
 	words := strings.ToValidUTF8(strings.ReplaceAll(stderr.String(), "\x00", ""), "\uFFFD")
-	return stdout.String(), &Error{Status: cmd.ProcessState.ExitCode(), Stderr: strings.TrimSpace(words), cause: err}
+	return &Error{Status: cmd.ProcessState.ExitCode(), Stderr: strings.TrimSpace(words), cause: err}
 }
 
 // Run runs git in dir and returns what it printed, less the last newline.
 func Run(ctx context.Context, dir string, args ...string) (string, error) {
 	out, err := output(Command(ctx, dir, args...))
 	return strings.TrimSuffix(out, "\n"), err
+}
+
+// RunIn is Run in a repository that the user has named. It may be bare even under
+// safe.bareRepository, which guards against those that git merely comes across.
+func RunIn(ctx context.Context, repo string, args ...string) (string, error) {
+	return Run(ctx, repo, append([]string{"-c", "safe.bareRepository=all"}, args...)...)
 }
 
 // exitedWith reports whether err is git ending with that status.

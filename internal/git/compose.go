@@ -40,7 +40,7 @@ type snapshot struct{ commit, tree queue.Commit }
 type application struct {
 	onto, head queue.Commit
 	strategy   queue.Strategy
-	ref        string
+	ref, below string
 	accepted   int64
 }
 
@@ -72,6 +72,14 @@ func (m *Mirror) Compose(ctx context.Context, tip queue.Commit, requests []queue
 		return Composition{}, err
 	}
 	h, err := m.survey(ctx, tip, heads)
+	if err == nil && m.partial {
+		// Merging reads the files of each commit, and of those that it starts from.
+		var read []queue.Commit
+		for _, own := range h.own {
+			read = append(append(read, own.id), own.parents...)
+		}
+		err = m.Fetch(ctx, read...)
+	}
 	return Composition{mirror: m, history: h, at: snapshot{tip, queue.Commit(tree)}, had: map[queue.Commit]bool{}}, err
 }
 
@@ -81,7 +89,7 @@ func (c Composition) Commit() queue.Commit { return c.at.commit }
 // Apply puts a request on top, by its strategy. One that would change no file
 // adds no commit. If it cannot be applied, the error is an *ApplyError.
 func (c Composition) Apply(ctx context.Context, r *queue.Request) (Composition, error) {
-	key := application{c.at.commit, r.Head, r.Strategy, r.Ref, r.AcceptedAt.Unix()}
+	key := application{c.at.commit, r.Head, r.Strategy, r.Ref, lines(r.HeadsBelow), r.AcceptedAt.Unix()}
 	at, ok := c.mirror.applied.get(key)
 	if !ok {
 		drafts, _, err := c.draft(ctx, r)

@@ -29,7 +29,7 @@ func (r Remote) Origin(ctx context.Context) Remote {
 	if !local {
 		return ""
 	}
-	address, err := Run(ctx, dir, "config", "--get", "remote.origin.url")
+	address, err := RunIn(ctx, dir, "config", "--get", "remote.origin.url")
 	if err != nil {
 		return ""
 	}
@@ -41,12 +41,12 @@ func (r Remote) resolveLocally(ctx context.Context, name string) (Pin, bool) {
 	if !local {
 		return Pin{}, false
 	}
-	head, err := Run(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", name+"^{commit}")
+	head, err := RunIn(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", name+"^{commit}")
 	if err != nil {
 		return Pin{}, false
 	}
 	pin := Pin{Ref: name, Head: queue.Commit(head)}
-	full, err := Run(ctx, dir, "rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", name)
+	full, err := RunIn(ctx, dir, "rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", name)
 	if branch, isBranch := strings.CutPrefix(full, BranchPrefix); err == nil && isBranch {
 		pin.Ref, pin.FullRef = branch, full
 	}
@@ -67,7 +67,7 @@ func (r Remote) Worktrees(ctx context.Context) ([]Worktree, error) {
 	if !local {
 		return nil, nil
 	}
-	out, err := Run(ctx, dir, "worktree", "list", "--porcelain", "-z")
+	out, err := RunIn(ctx, dir, "worktree", "list", "--porcelain", "-z")
 	if err != nil {
 		return nil, &UnreachableError{r, err}
 	}

@@ -3,7 +3,6 @@ package git
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -50,7 +49,10 @@ type Mirror struct {
 	settings  []string
 	committer string
 	emptyTree queue.Commit
-	borrowed  bool
+	// lender is the git directory whose objects are borrowed, if any, and partial
+	// is set if it is a partial clone.
+	lender  string
+	partial bool
 
 	fetching sync.Mutex // one fetch or clean-up at a time
 	pins     memo[queue.Commit, bool]
@@ -81,7 +83,7 @@ func (m *Mirror) open(ctx context.Context, o Options) error {
 	configDir := m.Dir
 	if dir, local := m.Remote.Path(); local {
 		// A local repository may define merge drivers, and who its owner is.
-		if out, err := Run(ctx, dir, "config", "-z", "--local", "--get-regexp", `^merge\.`); err == nil {
+		if out, err := RunIn(ctx, dir, "config", "-z", "--local", "--get-regexp", `^merge\.`); err == nil {
 			for _, entry := range nulFields(out) {
 				m.settings = append(slices.Clip(m.settings), strings.Replace(entry, "\n", "=", 1))
 			}
@@ -95,7 +97,7 @@ func (m *Mirror) open(ctx context.Context, o Options) error {
 			}
 		}
 	}
-	ident, _ := Run(ctx, configDir, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+	ident, _ := RunIn(ctx, configDir, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
 	m.committer = cmp.Or(ident[:strings.LastIndexByte(ident, '>')+1], "Interlock <interlock@localhost>")
 
 	tree, err := m.run(ctx, "", "hash-object", "-w", "-t", "tree", "--stdin")
@@ -124,22 +126,6 @@ func removeLocks(dir string) error {
 		}
 	}
 	return nil
-}
-
-func (m *Mirror) borrow(ctx context.Context, dir string) error {
-	common, err := Run(ctx, dir, "rev-parse", "--path-format=absolute", "--git-common-dir")
-	if err != nil {
-		return err
-	}
-	m.borrowed = true
-	shallow, err := os.ReadFile(filepath.Join(common, "shallow"))
-	if err == nil {
-		err = os.WriteFile(filepath.Join(m.Dir, "shallow"), shallow, 0o644)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return os.WriteFile(filepath.Join(m.Dir, "objects", "info", "alternates"), []byte(filepath.Join(common, "objects")+"\n"), 0o644)
 }
 
 func (m *Mirror) command(ctx context.Context, args ...string) *exec.Cmd {
@@ -172,7 +158,7 @@ func (m *Mirror) unpinned(commits []queue.Commit) []queue.Commit {
 // Fetch makes sure that the mirror has these commits, and keeps them. It asks
 // the remote only if one is missing, and then once for all.
 func (m *Mirror) Fetch(ctx context.Context, commits ...queue.Commit) error {
-	if m.borrowed || len(m.unpinned(commits)) == 0 {
+	if m.lender != "" && !m.partial || len(m.unpinned(commits)) == 0 {
 		return nil
 	}
 	m.fetching.Lock()
@@ -181,20 +167,29 @@ func (m *Mirror) Fetch(ctx context.Context, commits ...queue.Commit) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	var refspecs strings.Builder
-	for _, c := range missing {
-		fmt.Fprintf(&refspecs, "%s:%s%s\n", c, pinPrefix, c)
-	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	if _, err := m.run(ctx, refspecs.String(), "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
-		"--no-recurse-submodules", "--update-shallow", "--stdin", "--", string(m.Remote)); err != nil {
+	get := m.download
+	if m.partial {
+		get = m.backfill
+	}
+	if err := get(ctx, missing); err != nil {
 		return &UnreachableError{m.Remote, err}
 	}
 	for _, c := range missing {
 		m.pins.put(c, true)
 	}
 	return nil
+}
+
+func (m *Mirror) download(ctx context.Context, commits []queue.Commit) error {
+	var refspecs strings.Builder
+	for _, c := range commits {
+		fmt.Fprintf(&refspecs, "%s:%s%s\n", c, pinPrefix, c)
+	}
+	_, err := m.run(ctx, refspecs.String(), "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
+		"--no-recurse-submodules", "--update-shallow", "--stdin", "--", string(m.Remote))
+	return err
 }
 
 // Keep pins a commit that was composed here. It fails if the mirror lacks it.

@@ -21,7 +21,12 @@ func (e *RefusedError) Error() string { return "the push was refused: " + e.Word
 
 // accidents are the remote's words for a lost race or a fault of its own, as
 // opposed to a ruling on what was pushed.
-var accidents = []string{"failed to update ref", "incorrect old value", "cannot lock ref", "failed to lock", "unpacker error", "reference already exists"}
+var accidents = []string{"failed to update ref", "incorrect old value", "cannot lock ref", "failed to lock", "unpacker error", "reference already exists",
+	".lock': File exists"}
+
+func isAccident(said string) bool {
+	return slices.ContainsFunc(accidents, func(words string) bool { return strings.Contains(said, words) })
+}
 
 // Push moves a branch from onto to commit, which must descend from it, provided
 // that the branch is still at onto. After any error but a RefusedError it is
@@ -46,7 +51,7 @@ func (m *Mirror) Push(ctx context.Context, branch string, onto, commit queue.Com
 	}
 	_, summary, rejected := strings.Cut(out, "\t[remote rejected] ")
 	summary, _, _ = strings.Cut(summary, "\n")
-	if !rejected || slices.ContainsFunc(accidents, func(words string) bool { return strings.Contains(summary, words) }) {
+	if !rejected || isAccident(summary) {
 		return &UnreachableError{m.Remote, fmt.Errorf("the push failed: %w", err)}
 	}
 	var words []string
@@ -73,9 +78,13 @@ func (m *Mirror) fastForward(ctx context.Context, w Worktree, onto, commit queue
 	}
 	cmd := Command(ctx, w.Dir, "merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", string(commit))
 	cmd.Env = append(cmd.Env, "GIT_REFLOG_ACTION=interlock")
-	if _, err := output(cmd); err != nil {
-		return &RefusedError{fmt.Sprintf("%s is checked out in %s, and cannot be fast-forwarded there: %s",
-			strings.TrimPrefix(w.FullRef, BranchPrefix), w.Dir, err)}
+	err := execute(cmd)
+	if err == nil {
+		return nil
 	}
-	return nil
+	err = fmt.Errorf("%s is checked out in %s, and cannot be fast-forwarded there: %w", strings.TrimPrefix(w.FullRef, BranchPrefix), w.Dir, err)
+	if isAccident(err.Error()) {
+		return err
+	}
+	return &RefusedError{err.Error()}
 }

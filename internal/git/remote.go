@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,14 +44,15 @@ func (r Remote) Path() (string, bool) {
 	return string(r), filepath.IsAbs(string(r))
 }
 
+// credentials finds the user and password of an HTTP address. A URL parser would
+// give up on a password that was pasted in unescaped. The second form is one with
+// a slash in it, which shows by not being a port.
+var credentials = regexp.MustCompile(`(?i)(https?://)(?:[^/]*@|[^/:\[\s]*:\d*[^/\d\s:][^@\s]*@)`)
+
+func withoutCredentials(text string) string { return credentials.ReplaceAllString(text, "$1") }
+
 // String is the address for people to read, with no credentials in it.
-func (r Remote) String() string {
-	if u, err := url.Parse(string(r)); err == nil && u.User != nil && strings.HasPrefix(u.Scheme, "http") {
-		u.User = nil
-		return u.String()
-	}
-	return string(r)
-}
+func (r Remote) String() string { return withoutCredentials(string(r)) }
 
 // UnreachableError is a failure to read or write the real repository.
 type UnreachableError struct {
@@ -60,11 +62,7 @@ type UnreachableError struct {
 
 func (e *UnreachableError) Error() string {
 	// Git quotes the address when it cannot prompt for the rest of the credentials.
-	words := e.Cause.Error()
-	if u, err := url.Parse(string(e.Remote)); err == nil && u.User != nil && strings.HasPrefix(u.Scheme, "http") {
-		words = strings.ReplaceAll(words, u.User.String()+"@", "")
-	}
-	return fmt.Sprintf("cannot reach the repository %s: %s", e.Remote, words)
+	return fmt.Sprintf("cannot reach the repository %s: %s", e.Remote, withoutCredentials(e.Cause.Error()))
 }
 
 func (e *UnreachableError) Unwrap() error { return e.Cause }

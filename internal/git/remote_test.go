@@ -12,15 +12,24 @@ import (
 
 func TestAddresses(t *testing.T) {
 	for address, want := range map[string]string{
-		"../app":                                "/home/app",
-		"./a:b":                                 "/home/me/a:b",
-		"git@example.com:acme/app.git":          "git@example.com:acme/app.git",
-		"ssh://git@example.com/app":             "ssh://git@example.com/app",
-		"https://me:secret@example.com/app.git": "https://example.com/app.git",
-		"https://secret@example.com/app.git":    "https://example.com/app.git",
+		"../app":                                 "/home/app",
+		"./a:b":                                  "/home/me/a:b",
+		"git@example.com:acme/app.git":           "git@example.com:acme/app.git",
+		"ssh://git@example.com/app":              "ssh://git@example.com/app",
+		"https://me:secret@example.com/app.git":  "https://example.com/app.git",
+		"https://secret@example.com/app.git":     "https://example.com/app.git",
+		"https://me:secret^%z @@example.com/a@b": "https://example.com/a@b",
+		"https://me:secret/x@example.com/app":    "https://example.com/app",
+		"HTTPS://secret!@example.com/app":        "HTTPS://example.com/app",
+		"https://example.com:8443/@acme/app":     "https://example.com:8443/@acme/app",
+		"https://[::1]:8443/@acme/app":           "https://[::1]:8443/@acme/app",
 	} {
-		if got := git.NewRemote(address, "/home/me").String(); got != want {
+		remote := git.NewRemote(address, "/home/me")
+		if got := remote.String(); got != want {
 			t.Errorf("%s reads as %s, want %s", address, got, want)
+		}
+		if err := (&git.UnreachableError{Remote: remote, Cause: errors.New("no " + address)}); strings.Contains(err.Error(), "secret") {
+			t.Errorf("an error gives the password away: %v", err)
 		}
 	}
 }
@@ -93,5 +102,23 @@ func TestPushIsCompareAndSwap(t *testing.T) {
 				t.Errorf("%s: %v", name, err)
 			}
 		}
+	}
+}
+
+func TestALockThatAnEditorHoldsIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	r := gittest.New(t, files{"f": "0"})
+	r.Branch("x", "main", files{"x": "x"})
+	m, _ := mirrorOf(t, r)
+	tip := r.Rev("main")
+	commit, _ := compose(t, m, tip, requests(r, queue.Merge, "x"))
+
+	r.Write(files{".git/index.lock": ""})
+	if err := m.Push(t.Context(), "main", tip, commit); err == nil || errors.As(err, new(*git.RefusedError)) {
+		t.Errorf("while it is locked: %v", err)
+	}
+	r.Write(files{".git/index.lock": gittest.Deleted})
+	if err := m.Push(t.Context(), "main", tip, commit); err != nil || r.Rev("main") != commit {
+		t.Errorf("afterwards: %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,10 @@ type draft struct {
 // draft works out the commits that a request becomes, and the tree that
 // `git merge` gives. Under every strategy the last commit has that tree.
 func (c Composition) draft(ctx context.Context, r *queue.Request) ([]draft, queue.Commit, error) {
+	c, err := c.absorb(ctx, r)
+	if err != nil {
+		return nil, "", err
+	}
 	fresh, bases := c.history.walk(r.Head, c.had)
 	if len(fresh) == 0 {
 		return nil, c.at.tree, nil
@@ -31,7 +36,6 @@ func (c Composition) draft(ctx context.Context, r *queue.Request) ([]draft, queu
 	}
 	result := merged{tree: fresh[len(fresh)-1].tree, clean: true}
 	if !slices.Contains(bases, c.at.commit) || len(bases) > 1 {
-		var err error
 		if result, err = c.mirror.merge(ctx, c.at.tree, bases, r.Head); err != nil {
 			return nil, "", err
 		}
@@ -48,6 +52,29 @@ func (c Composition) draft(ctx context.Context, r *queue.Request) ([]draft, queu
 	}
 	drafts, err := c.rebase(ctx, fresh, result.tree)
 	return drafts, result.tree, err
+}
+
+// absorb takes in the requests below this one whose changes the trunk already has.
+// They land with no commit, so nothing else tells git to merge from their heads,
+// and whatever this request undoes of them would be lost.
+func (c Composition) absorb(ctx context.Context, r *queue.Request) (Composition, error) {
+	fresh, _ := c.history.walk(r.Head, c.had)
+	for _, own := range fresh {
+		if !slices.Contains(r.HeadsBelow, own.id) {
+			continue
+		}
+		_, bases := c.history.walk(own.id, c.had)
+		if len(bases) == 0 {
+			break
+		}
+		result, err := c.mirror.merge(ctx, c.at.tree, bases, own.id)
+		if err != nil || !result.clean || result.tree != c.at.tree {
+			return c, err
+		}
+		c.had = maps.Clone(c.had)
+		c.had[own.id] = true
+	}
+	return c, nil
 }
 
 func mergeMessage(r *queue.Request) string {

@@ -76,7 +76,7 @@ func (d Decision) tiedTo(r *queue.Request) ([]queue.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	above, err := d.Above(r.Head)
+	above, err := d.Above(r)
 	above = slices.DeleteFunc(above, func(other queue.Request) bool { return other.Stack == r.Stack })
 	return slices.DeleteFunc(append(stack, above...), func(other queue.Request) bool { return !other.Phase.Live() }), err
 }

@@ -26,7 +26,7 @@ func (q *Queue) Inapplicable(ctx context.Context, r *queue.Request, failure *git
 	slices.SortFunc(landed, func(a, b queue.Request) int { return b.EndedAt.Compare(a.EndedAt) })
 	var names []string
 	for _, other := range landed {
-		if !slices.ContainsFunc(failure.Paths, func(path string) bool { return other.Footprint.Has(queue.PathKey(path)) }) {
+		if !other.Footprint.HasAnyPath(failure.Paths) {
 			continue
 		}
 		older := false

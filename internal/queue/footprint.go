@@ -31,6 +31,11 @@ func (f Footprint) Has(key Key) bool {
 	return found
 }
 
+// HasAnyPath reports whether the change touches one of these files.
+func (f Footprint) HasAnyPath(paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return f.Has(PathKey(path)) })
+}
+
 // Conflicts reports whether two footprints share a key.
 func (f Footprint) Conflicts(other Footprint) bool {
 	if f.Everything || other.Everything {

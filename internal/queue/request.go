@@ -118,6 +118,8 @@ type Request struct {
 	StackedOn []RequestNumber
 	Author    string
 	Lines     int
+	// HeadsBelow is the heads of the other requests that validation found in its history.
+	HeadsBelow []Commit
 	// Batch carries it; 0 before dependency analysis.
 	Batch BatchID
 

@@ -11,10 +11,10 @@ import (
 var requests = table[queue.Request, queue.RequestNumber]{
 	name: "requests",
 	columns: "id, ref, full_ref, head, stack, strategy, priority, actor, accepted_at, phase, footprint, stacked_on, " +
-		"author, lines, batch, reason, message, commit_id, build, ended_at",
+		"heads_below, author, lines, batch, reason, message, commit_id, build, ended_at",
 	fields: func(r *queue.Request) values {
 		return values{&r.Number, &r.Ref, &r.FullRef, &r.Head, &r.Stack, &r.Strategy, &r.Priority, &r.Actor, timeColumn{&r.AcceptedAt},
-			&r.Phase, asJSON(&r.Footprint), asJSON(&r.StackedOn), textColumn{&r.Author}, &r.Lines, &r.Batch,
+			&r.Phase, asJSON(&r.Footprint), asJSON(&r.StackedOn), asJSON(&r.HeadsBelow), textColumn{&r.Author}, &r.Lines, &r.Batch,
 			&r.Reason, textColumn{&r.Message}, &r.Commit, &r.Build, timeColumn{&r.EndedAt}}
 	},
 }
@@ -131,17 +131,20 @@ func (tx *Tx) SetCommits(n queue.RequestNumber, commits []queue.Commit) error {
 	return nil
 }
 
-// Above lists the live requests that have a head among their commits, below their own.
-func (tx *Tx) Above(head queue.Commit) ([]queue.Request, error) {
-	return requests.where(tx, "id IN (SELECT request FROM request_commits WHERE queue = $1 AND commit_id = $2) AND head <> $2", head)
+// Above lists the live requests that have a request's head among their commits,
+// below their own. A later request for the same ref is not one.
+func (tx *Tx) Above(r *queue.Request) ([]queue.Request, error) {
+	return requests.where(tx, `id IN (SELECT request FROM request_commits WHERE queue = $1 AND commit_id = $2) AND head <> $2
+		AND (full_ref <> $3 OR full_ref = '')`, r.Head, r.FullRef)
 }
 
 // Below lists the requests whose heads are among a request's commits, below its
 // own head, and that have been live at some time since it was accepted. An
-// earlier request for the same ref is not one.
+// earlier request for the same ref is not one. One that ended as already applied
+// always is, since the trunk keeps no sign of it.
 func (tx *Tx) Below(r *queue.Request) ([]queue.Request, error) {
 	return requests.where(tx, `head IN (SELECT commit_id FROM request_commits WHERE queue = $1 AND request = $2 AND commit_id <> $3)
-		AND (`+alsoLive+` OR ended_after >= $2) AND (full_ref <> $4 OR full_ref = '')`, r.Number, r.Head, r.FullRef)
+		AND ((`+alsoLive+` OR ended_after >= $2) AND (full_ref <> $4 OR full_ref = '') OR reason = 'already_applied')`, r.Number, r.Head, r.FullRef)
 }
 
 // Associate records which batch carries the requests. A repeat changes nothing.

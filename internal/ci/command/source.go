@@ -33,7 +33,7 @@ func sourceOf(ctx context.Context, repo string) *source {
 	if !filepath.IsAbs(repo) {
 		return s
 	}
-	out, err := git.Run(ctx, repo, "rev-parse", "--is-bare-repository", "--path-format=absolute", "--git-common-dir")
+	out, err := git.RunIn(ctx, repo, "rev-parse", "--is-bare-repository", "--path-format=absolute", "--git-common-dir")
 	bare, gitDir, _ := strings.Cut(out, "\n")
 	if err != nil || bare == "true" {
 		return s
@@ -44,7 +44,7 @@ func sourceOf(ctx context.Context, repo string) *source {
 	for _, entry := range linked {
 		s.local = append(s.local, filepath.Join(gitDir, "worktrees", entry.Name()))
 	}
-	if origin, err := git.Run(ctx, repo, "remote", "get-url", "origin"); err == nil {
+	if origin, err := git.RunIn(ctx, repo, "remote", "get-url", "origin"); err == nil {
 		s.url = origin
 		if !filepath.IsAbs(origin) && !strings.Contains(origin, ":") {
 			s.url = filepath.Join(repo, origin)

@@ -133,7 +133,7 @@ func add(d pipeline.Decision, r *queue.Request) error {
 	if err := d.PutRequest(r); err != nil {
 		return err
 	}
-	above, err := d.Above(r.Head)
+	above, err := d.Above(r)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,18 @@ type misfit struct {
 	request *queue.Request
 	// with is the batch that it cannot be combined with; 0 if that is the trunk itself.
 	with queue.BatchID
+	// ahead is the requests of its own batch that were applied before it.
+	ahead []queue.Request
+}
+
+// rival finds a member of its own stack that changed the files of the merge conflict; nil if none did.
+func (m *misfit) rival() *queue.Request {
+	for i, other := range m.ahead {
+		if other.Footprint.HasAnyPath(m.Paths) && !slices.Contains(m.request.StackedOn, other.Number) {
+			return &m.ahead[i]
+		}
+	}
+	return nil
 }
 
 // compose applies batches in order. It goes on past a misfit, so that one attempt finds them all.
@@ -50,7 +62,7 @@ func apply(ctx context.Context, c git.Composition, members ...member) (git.Compo
 			var err error
 			c, err = c.Apply(ctx, &m.requests[i])
 			if failure, ok := errors.AsType[*git.ApplyError](err); ok {
-				return c, &misfit{ApplyError: failure, batch: m.ID, request: &m.requests[i]}, nil
+				return c, &misfit{ApplyError: failure, batch: m.ID, request: &m.requests[i], ahead: m.requests[:i]}, nil
 			}
 			if err != nil {
 				return c, nil, err

@@ -103,6 +103,11 @@ func recordMisfits(ctx context.Context, q *pipeline.Queue, b *queue.Build, misfi
 		if m.with != 0 {
 			continue
 		}
+		if rival := m.rival(); rival != nil {
+			outcomes[i] = queue.Outcome{Reason: m.Reason, Message: fmt.Sprintf("%v against %s, in its own stack; rebase one onto the other, then land them again",
+				m.ApplyError, pipeline.Describe(q.Name, rival))}
+			continue
+		}
 		var err error
 		if outcomes[i], err = q.Inapplicable(ctx, m.request, m.ApplyError); err != nil {
 			return err

@@ -1,6 +1,8 @@
 package validate
 
 import (
+	"slices"
+
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -18,6 +20,15 @@ func record(d pipeline.Decision, f *finding, seen queue.Seq) (bool, error) {
 	below, err := d.Below(&r)
 	if err != nil {
 		return false, err
+	}
+	var heads []queue.Commit
+	for _, parent := range below {
+		heads = append(heads, parent.Head)
+	}
+	if !slices.Equal(heads, r.HeadsBelow) {
+		// They bear on how it applies, so it is examined again.
+		r.HeadsBelow = heads
+		return true, d.PutRequest(&r)
 	}
 	r.Footprint, r.StackedOn, r.Author, r.Lines = f.footprint, nil, f.trial.Author, f.trial.Diff.Lines
 	for _, parent := range below {

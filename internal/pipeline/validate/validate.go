@@ -102,7 +102,7 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 		}
 	}
 	if progress {
-		q.Wake(ctx, pipeline.Validate) // for those that were waiting on the rest of their stack
+		q.Wake(ctx, pipeline.Validate) // for the stacked ones, which take more than one round
 	}
 	return c.handleFailures(ctx, q, failed, progress)
 }

@@ -42,6 +42,7 @@ CREATE TABLE requests (
     phase       TEXT NOT NULL,
     footprint   TEXT NOT NULL,
     stacked_on  TEXT NOT NULL,
+    heads_below TEXT NOT NULL,
     author      TEXT NOT NULL,
     lines       BIGINT NOT NULL,
     batch       BIGINT NOT NULL,
