@@ -17,8 +17,9 @@ import (
 )
 
 // mostIdleSteps is how many steps in a row may pass with no change arriving or
-// ending, so that a planner that builds for ever is an error and not a hang.
-const mostIdleSteps = 400
+// ending, so that a planner that builds for ever is an error and not a hang. It
+// grows with the backlog, all of which may be tried before the first verdict.
+func (w *world) mostIdleSteps() int { return 400 + 2*w.Budget + 10*len(w.flying) }
 
 // Options is all that shapes a simulation besides its workload. The zero value
 // is a queue with the default rules, no history and no faults.
@@ -75,7 +76,7 @@ func RunContext(ctx context.Context, workload *Workload, options Options) (*Resu
 	}
 	w := newWorld(workload, options)
 	defer w.runOut()
-	for ; w.idleSteps < mostIdleSteps+2*w.Budget; w.idleSteps++ {
+	for ; w.idleSteps < w.mostIdleSteps(); w.idleSteps++ {
 		if err := ctx.Err(); err != nil {
 			return &w.Result, err
 		}
@@ -92,10 +93,18 @@ func RunContext(ctx context.Context, workload *Workload, options Options) (*Resu
 			return &w.Result, fmt.Errorf("at %v s the gate refused: %w", w.clock(), err)
 		}
 		if again := w.carryOut(plan, snapshot); !again && !w.advance() {
-			return &w.Result, fmt.Errorf("at %v s: %w, with changes %v in flight", w.clock(), ErrWedged, w.flying)
+			return &w.Result, fmt.Errorf("at %v s: %w, with %s", w.clock(), ErrWedged, w.describeFlying())
 		}
 	}
-	return &w.Result, fmt.Errorf("at %v s the queue is still planning, with changes %v in flight", w.clock(), w.flying)
+	return &w.Result, fmt.Errorf("at %v s the queue is still planning, with %s", w.clock(), w.describeFlying())
+}
+
+func (w *world) describeFlying() string {
+	const mostNamed = 12
+	if more := len(w.flying) - mostNamed; more > 0 {
+		return fmt.Sprintf("changes %v and %d more in flight", w.flying[:mostNamed], more)
+	}
+	return fmt.Sprintf("changes %v in flight", w.flying)
 }
 
 // ErrWedged means that changes are in flight and nothing more will happen.
