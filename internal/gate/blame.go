@@ -28,7 +28,7 @@ func (g *Gate) MayReject(blame queue.Blame) error {
 }
 
 func (g *Gate) mayReject(blame queue.Blame) error {
-	build, b, trunk := g.builds[blame.Build], g.batches[blame.Batch], &g.snapshot.Trunk
+	build, b, trunk := g.Build(blame.Build), g.Batch(blame.Batch), &g.snapshot.Trunk
 	switch {
 	case b == nil || b.State != queue.BatchSpeculating:
 		return errors.New("the batch is not in play")
@@ -63,7 +63,7 @@ func (g *Gate) Incriminates(build *queue.Build) bool {
 // Suspect reports whether a batch has a red build of its own: one in which all
 // else has landed.
 func (g *Gate) Suspect(id queue.BatchID) bool {
-	return slices.ContainsFunc(g.holding[id], func(build *queue.Build) bool { return g.singlesOut(build, id) })
+	return slices.ContainsFunc(g.Holding(id), func(build *queue.Build) bool { return g.singlesOut(build, id) })
 }
 
 // Accuses reports whether a build is a red build of the batch's own that lacked
@@ -80,27 +80,32 @@ func (g *Gate) singlesOut(build *queue.Build, id queue.BatchID) bool {
 // lacked reports whether a red build missed something that the accused batch,
 // or one of those that it was built with, may need in order to pass.
 func (g *Gate) lacked(build *queue.Build, accused *queue.Batch) bool {
-	return slices.ContainsFunc(g.missed(build), func(a arrival) bool {
-		return slices.ContainsFunc(build.Batches, func(id queue.BatchID) bool {
-			switch {
-			case a.batch == nil: // a direct push may bring anything
-			case id == accused.ID:
-				if a.batch.ID > id {
-					return false
-				}
-			case a.move.Seq > g.landedAt[id]:
-				return false
+	members := make([]*queue.Batch, len(build.Batches))
+	for i, id := range build.Batches {
+		members[i] = g.Batch(id)
+	}
+	// A member cannot need what landed after it, nor the accused a later batch.
+	waiting := slices.Clone(members)
+	for _, move := range g.snapshot.Trunk.Since(build.Base) {
+		if move.Direct() && slices.ContainsFunc(members, func(m *queue.Batch) bool { return move.Footprint.Conflicts(m.Footprint) }) {
+			return true
+		}
+		for _, id := range move.Batches {
+			needs := func(m *queue.Batch) bool { return (m != accused || id < m.ID) && conflict(m, g.Batch(id)) }
+			if slices.ContainsFunc(waiting, needs) && !build.Holds(id) {
+				return true
 			}
-			return a.conflicts(g.batches[id])
-		})
-	})
+		}
+		waiting = slices.DeleteFunc(waiting, func(m *queue.Batch) bool { return slices.Contains(move.Batches, m.ID) })
+	}
+	return false
 }
 
 // TriedOnRedTrunk reports whether a batch has been built on the present tip,
 // with nothing but its own stack, and failed: it is not the fix.
 func (g *Gate) TriedOnRedTrunk(b *queue.Batch) bool {
 	foreign := func(id queue.BatchID) bool { return id != b.ID && !g.landed(id) && !slices.Contains(b.StackedOn, id) }
-	return slices.ContainsFunc(g.holding[b.ID], func(build *queue.Build) bool {
+	return slices.ContainsFunc(g.Holding(b.ID), func(build *queue.Build) bool {
 		return build.State == queue.BuildRed && build.Base == g.snapshot.Trunk.Tip().Seq &&
 			!slices.ContainsFunc(build.Batches, foreign) && (build.Alone || !g.snapshot.Rules.ConfirmAlone)
 	})

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -16,62 +17,54 @@ import (
 // Gate answers questions about one snapshot, which it never changes.
 type Gate struct {
 	snapshot *queue.Snapshot
-	batches  map[queue.BatchID]*queue.Batch
-	builds   map[queue.BuildID]*queue.Build
-	holding  map[queue.BatchID][]*queue.Build
-	landedAt map[queue.BatchID]queue.Seq
-	// arrivals is all that the trunk's moves brought, oldest first.
-	arrivals []arrival
+	// holding is filled in for each batch when it is first asked about.
+	holding map[queue.BatchID][]*queue.Build
 }
 
-// New indexes a snapshot.
+// New makes the gate of a snapshot. It is not safe for concurrent use.
 func New(s *queue.Snapshot) *Gate {
-	g := &Gate{
-		snapshot: s,
-		batches:  make(map[queue.BatchID]*queue.Batch, len(s.Batches)),
-		builds:   make(map[queue.BuildID]*queue.Build, len(s.Builds)),
-		holding:  make(map[queue.BatchID][]*queue.Build, len(s.Batches)),
-		landedAt: make(map[queue.BatchID]queue.Seq, len(s.Trunk.Moves)),
-	}
-	for i := range s.Batches {
-		g.batches[s.Batches[i].ID] = &s.Batches[i]
-	}
-	for i := range s.Builds {
-		b := &s.Builds[i]
-		g.builds[b.ID] = b
-		for _, id := range b.Batches {
-			g.holding[id] = append(g.holding[id], b)
-		}
-	}
-	for i := range s.Trunk.Moves {
-		move := &s.Trunk.Moves[i]
-		if move.Direct() {
-			g.arrivals = append(g.arrivals, arrival{move: move})
-		}
-		for _, id := range move.Batches {
-			g.landedAt[id] = move.Seq
-			g.arrivals = append(g.arrivals, arrival{move, g.batches[id]})
-		}
-	}
-	return g
+	return &Gate{snapshot: s, holding: map[queue.BatchID][]*queue.Build{}}
 }
 
 // Batch finds a batch of the snapshot; nil if there is none.
-func (g *Gate) Batch(id queue.BatchID) *queue.Batch { return g.batches[id] }
+func (g *Gate) Batch(id queue.BatchID) *queue.Batch {
+	batches := g.snapshot.Batches
+	if i := sort.Search(len(batches), func(i int) bool { return batches[i].ID >= id }); i < len(batches) && batches[i].ID == id {
+		return &batches[i]
+	}
+	return nil
+}
 
 // Build finds a build of the snapshot; nil if there is none.
-func (g *Gate) Build(id queue.BuildID) *queue.Build { return g.builds[id] }
+func (g *Gate) Build(id queue.BuildID) *queue.Build {
+	builds := g.snapshot.Builds
+	if i := sort.Search(len(builds), func(i int) bool { return builds[i].ID >= id }); i < len(builds) && builds[i].ID == id {
+		return &builds[i]
+	}
+	return nil
+}
 
 // Holding lists the snapshot's builds that hold a batch, oldest first.
-func (g *Gate) Holding(id queue.BatchID) []*queue.Build { return g.holding[id] }
+func (g *Gate) Holding(id queue.BatchID) []*queue.Build {
+	builds, known := g.holding[id]
+	if !known {
+		for i := range g.snapshot.Builds {
+			if b := &g.snapshot.Builds[i]; b.Holds(id) {
+				builds = append(builds, b)
+			}
+		}
+		g.holding[id] = builds
+	}
+	return builds
+}
 
 func (g *Gate) inFlight(id queue.BatchID) bool {
-	b := g.batches[id]
+	b := g.Batch(id)
 	return b != nil && b.State.InFlight()
 }
 
 func (g *Gate) landed(id queue.BatchID) bool {
-	b := g.batches[id]
+	b := g.Batch(id)
 	return b != nil && b.State == queue.BatchSucceeded
 }
 
@@ -83,7 +76,9 @@ func conflict(a, b *queue.Batch) bool {
 
 // Admit returns the part of a proposal that is allowed, and why the rest is not.
 func Admit(s queue.Snapshot, proposal queue.Plan) (queue.Plan, error) {
-	s.Builds = slices.Clone(s.Builds)
+	if len(proposal.Cancel) > 0 {
+		s.Builds = slices.Clone(s.Builds)
+	}
 	g := New(&s)
 	plan := queue.Plan{Wake: proposal.Wake}
 	var refused []error
@@ -94,7 +89,7 @@ func Admit(s queue.Snapshot, proposal queue.Plan) (queue.Plan, error) {
 
 	for _, id := range proposal.Cancel {
 		if allow(g.mayCancel(id)) {
-			g.builds[id].State = queue.BuildStopping
+			g.Build(id).State = queue.BuildStopping
 			plan.Cancel = append(plan.Cancel, id)
 		}
 	}
@@ -114,7 +109,7 @@ func Admit(s queue.Snapshot, proposal queue.Plan) (queue.Plan, error) {
 }
 
 func (g *Gate) mayCancel(id queue.BuildID) error {
-	if b := g.builds[id]; b == nil || !b.State.Pending() {
+	if b := g.Build(id); b == nil || !b.State.Pending() {
 		return fmt.Errorf("cancel build %d: it is not running", id)
 	}
 	return nil

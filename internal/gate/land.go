@@ -17,7 +17,7 @@ func (g *Gate) MayLand(l queue.Landing) error {
 }
 
 func (g *Gate) mayLand(l queue.Landing) error {
-	build := g.builds[l.Build]
+	build := g.Build(l.Build)
 	if build == nil || build.State != queue.BuildGreen || build.Void {
 		return errors.New("the build is not green")
 	}
@@ -35,12 +35,12 @@ func (g *Gate) mayLand(l queue.Landing) error {
 	var left []*queue.Batch // built with the group, but neither in it nor on the trunk
 	for _, id := range build.Batches {
 		if !inGroup[id] && !g.landed(id) {
-			left = append(left, g.batches[id])
+			left = append(left, g.Batch(id))
 		}
 	}
 	missed := g.missed(build)
 	for _, id := range l.Group {
-		b := g.batches[id]
+		b := g.Batch(id)
 		switch {
 		case !b.State.InFlight() || b.Held:
 			return fmt.Errorf("batch %d is not in play", id)
@@ -50,7 +50,7 @@ func (g *Gate) mayLand(l queue.Landing) error {
 			return fmt.Errorf("something that conflicts with batch %d has reached the trunk since", id)
 		}
 		for _, d := range b.Dependencies {
-			if g.inFlight(d) && !inGroup[d] && !g.MayPass(b, g.batches[d], build) {
+			if g.inFlight(d) && !inGroup[d] && !g.MayPass(b, g.Batch(d), build) {
 				return fmt.Errorf("batch %d must wait for its dependency %d", id, d)
 			}
 		}
@@ -69,14 +69,20 @@ func (g *Gate) MayPass(b, dependency *queue.Batch, on *queue.Build) bool {
 	case g.snapshot.Rules.InOrder():
 		return false
 	}
-	builds := g.holding[dependency.ID]
+	builds := g.Holding(dependency.ID)
+	suspected := slices.ContainsFunc(builds, g.Incriminates)
 	// If the two have only failed together, either may be at fault, and the earlier keeps its place.
-	suspects := func(other *queue.Build) bool { return g.Incriminates(other) && !other.Holds(b.ID) }
-	// Of two green builds the older has right of way, so they never wait for each other.
+	failedWithout := func(other *queue.Build) bool { return g.Incriminates(other) && !other.Holds(b.ID) }
 	live := func(other *queue.Build) bool {
-		return (other.State.Pending() || other.ID < on.ID) && g.CouldLand(other, dependency)
+		switch older := other.ID < on.ID; {
+		case other.Holds(b.ID) && (suspected || !older):
+			return false // it is the dependency being built on top of the batch
+		case !older && !other.State.Pending():
+			return false // the older of two green builds has right of way, so they never wait for each other
+		}
+		return g.CouldLand(other, dependency)
 	}
-	return slices.ContainsFunc(builds, suspects) || !slices.ContainsFunc(builds, live)
+	return slices.ContainsFunc(builds, failedWithout) || !slices.ContainsFunc(builds, live)
 }
 
 // CouldLand reports whether a build that holds the batch is green or may turn
@@ -86,7 +92,7 @@ func (g *Gate) CouldLand(build *queue.Build, b *queue.Batch) bool {
 		return false
 	}
 	lost := func(id queue.BatchID) bool {
-		other := g.batches[id]
+		other := g.Batch(id)
 		return other.State != queue.BatchSucceeded && (!other.State.InFlight() || other.Held) && conflict(b, other)
 	}
 	return !slices.ContainsFunc(build.Batches, lost) &&
@@ -102,7 +108,7 @@ func (g *Gate) Passes(group []queue.BatchID) []queue.BatchID {
 	}
 	var passed []queue.BatchID
 	for _, id := range group {
-		for _, d := range g.batches[id].Dependencies {
+		for _, d := range g.Batch(id).Dependencies {
 			if !seen[d] && g.inFlight(d) {
 				passed = append(passed, d)
 			}
@@ -127,11 +133,17 @@ func (a arrival) conflicts(b *queue.Batch) bool {
 
 // missed lists what has reached the trunk since a build's base without being in it.
 func (g *Gate) missed(build *queue.Build) []arrival {
-	first := len(g.arrivals)
-	for first > 0 && g.arrivals[first-1].move.Seq > build.Base {
-		first--
+	var missed []arrival
+	moves := g.snapshot.Trunk.Since(build.Base)
+	for i := range moves {
+		if moves[i].Direct() {
+			missed = append(missed, arrival{move: &moves[i]})
+		}
+		for _, id := range moves[i].Batches {
+			if !build.Holds(id) {
+				missed = append(missed, arrival{&moves[i], g.Batch(id)})
+			}
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(g.arrivals[first:]), func(a arrival) bool {
-		return a.batch != nil && build.Holds(a.batch.ID)
-	})
+	return missed
 }

@@ -23,7 +23,7 @@ func (g *Gate) mayStart(batches []queue.BatchID, alreadyStarted int) error {
 		return fmt.Errorf("start %v: over the budget of %d", batches, g.snapshot.Rules.Budget)
 	}
 	for i, id := range batches {
-		b, before := g.batches[id], batches[:i]
+		b, before := g.Batch(id), batches[:i]
 		lacks := func(parent queue.BatchID) bool { return g.inFlight(parent) && !slices.Contains(before, parent) }
 		switch {
 		case b == nil || b.State != queue.BatchSpeculating || b.Held:

@@ -10,33 +10,45 @@ import (
 type batch struct {
 	*queue.Batch
 	conflicts    set
-	dependencies set // the earlier of conflicts
-	stack        set // all that it is stacked on, at any depth
+	dependencies set       // the earlier of conflicts
+	stack        set       // all that it is stacked on, at any depth
+	arrivals     []arrival // what has reached the trunk and conflicts with it, newest first
 
+	rank    int     // of its priority
 	weight  float64 // what deciding it is worth
 	urgency float64 // what its priority multiplies that by, for a landing
-	runTime float64 // in seconds
+	runTime float64 // in seconds, as are all times
 
-	greens   int            // how many green builds hold it
-	reds     []*queue.Build // the red builds that accuse it
-	redsOwed int            // how many more it takes to convict it
+	greens    int            // how many green builds hold it
+	failures  int            // how many red ones do, and count as evidence
+	firstLive queue.BuildID  // the oldest build that could land it, if any
+	reds      []*queue.Build // the red builds that accuse it
+	redsOwed  int            // how many more it takes to convict it
 
 	risk   float64 // the chance that it is bad
 	bad    futures
 	doomed futures // it is bad, or stacked on a bad batch
-	// failedWithout is the batches of the red builds that did not hold it.
-	failedWithout set
-	yields        set // the dependencies that it does not plan to pass
+	// failedWith and failedWithout are the batches of the red builds that did and did not hold it.
+	failedWith, failedWithout set
+
+	yields  set     // the dependencies that a new build will not have it pass
+	bound   set     // those of them that it does not pass even on a build that has started
+	soonest float64 // how soon it can land
+	resting bool    // it lands sooner if it is built later
 
 	lands   futures // the builds so far land it
-	decided futures // they land it, or will once its dependencies are rebuilt
+	decided futures // they land it, or will once its anchors are rebuilt
+	eta     float64 // when, on average
 	// accused[n] is the futures in which they give it more than n further reds of its own.
 	accused [mostReds]futures
+
+	under   set     // the batches that are decided by a build that holds it
+	anchors set     // the batches that other builds must land before it can
+	burden  float64 // the weight of those that it is an anchor of
 }
 
 // readBatches finds the batches in play, and how they bear on each other.
 func (p *step) readBatches() {
-	p.index = make(map[queue.BatchID]int, len(p.Batches))
 	p.byKey = map[queue.Key]*set{}
 	playable := p.playable()
 	p.batches = make([]batch, 0, len(playable))
@@ -47,7 +59,7 @@ func (p *step) readBatches() {
 		}
 		i := len(p.batches)
 		p.batches = append(p.batches, batch{Batch: b, stack: stack})
-		p.index[b.ID] = i
+		p.ordered = append(p.ordered, b.ID)
 		p.inPlay.add(i)
 		if b.Footprint.Everything {
 			p.universal.add(i)
@@ -74,6 +86,8 @@ func (p *step) readBatches() {
 	}
 }
 
+func (p *step) indexOf(id queue.BatchID) (int, bool) { return slices.BinarySearch(p.ordered, id) }
+
 // playable lists the batches that may be built. If there are more than a set
 // holds, the latest wait, unless they are hotfixes.
 func (p *step) playable() []*queue.Batch {
@@ -94,7 +108,7 @@ func (p *step) playable() []*queue.Batch {
 // stackOf reports false if the batch is stacked on one that is neither in play nor landed.
 func (p *step) stackOf(b *queue.Batch) (stack set, ok bool) {
 	for _, id := range b.StackedOn {
-		if i, inPlay := p.index[id]; inPlay {
+		if i, inPlay := p.indexOf(id); inPlay {
 			stack = stack.or(p.batches[i].stack).or(only(i))
 		} else if parent := p.gate.Batch(id); parent != nil && parent.State != queue.BatchSucceeded {
 			return stack, false
@@ -124,7 +138,7 @@ func (p *step) among(ids []queue.BatchID) (found set) {
 		// Long lists are mostly runs of neighbours, which need no lookup.
 		i, ok := next, next < len(p.batches) && p.batches[next].ID == id
 		if !ok {
-			i, ok = p.index[id]
+			i, ok = p.indexOf(id)
 		}
 		if ok {
 			found.add(i)

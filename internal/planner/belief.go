@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -11,36 +10,25 @@ import (
 const (
 	// clashShare is the share of bad batches that can pass a build, because they
 	// fail only together with another.
-	clashShare = 0.25
+	clashShare = 0.17
 	// mostGreens is how many green builds of a batch count in its favour.
 	mostGreens = 3
 	// needShare is the chance that a build is red because it lacked a batch that
-	// has since landed.
+	// has since landed, or may yet.
 	needShare = 0.05
 )
 
-// believe samples the futures in which each batch is bad. Batches that are not
-// active will not land for now, so they count as bad in all.
+// believe samples the futures in which each batch is bad.
 func (p *step) believe() {
-	var reds []red
-	for _, b := range p.builds {
-		if b.State == queue.BuildRed && p.isEvidence(b) && !b.tainted && b.members.without(p.active).empty() {
-			excuse := p.learned.flake()
-			if b.lacking {
-				excuse += needShare
-			}
-			reds = append(reds, red{members: b.members, excuse: excuse})
-			p.suspects = p.suspects.or(b.members)
-			for i := range p.active.without(b.members).all() {
-				p.batches[i].failedWithout = p.batches[i].failedWithout.or(b.members)
-			}
-		}
-	}
+	reds := p.readReds()
 	undecided := p.undecided(reds)
 	odds := make([]float64, len(p.batches))
 	for i := range p.batches {
 		b := &p.batches[i]
-		odds[i] = p.learned.odds(b.Batch, undecided) * math.Pow(clashShare, float64(min(b.greens, mostGreens)))
+		odds[i] = p.learned.odds(b.Batch, undecided)
+		for range min(b.greens, mostGreens) {
+			odds[i] *= clashShare
+		}
 		if p.vouched.has(i) {
 			odds[i] *= clashShare
 		}
@@ -48,14 +36,49 @@ func (p *step) believe() {
 	jointly, risks := sampleSuspects(p.suspects, odds, reds)
 	for i := range p.batches {
 		b := &p.batches[i]
-		switch {
-		case !p.active.has(i):
-			b.bad, b.risk = always, 1
-		case p.suspects.has(i):
+		if p.suspects.has(i) {
 			b.bad, b.risk = jointly[i], risks[i]
-		default:
+		} else {
 			b.risk = odds[i] / (1 + odds[i])
 			b.bad = draw(b.risk, uint64(b.ID))
+		}
+		for _, r := range reds {
+			if !r.members.has(i) && r.members.meets(b.dependencies) {
+				b.failedWithout = b.failedWithout.or(r.members)
+			}
+		}
+	}
+}
+
+// readReds lists the red builds that say something of the batches in play, which become suspects.
+func (p *step) readReds() []red {
+	var reds []red
+	for _, b := range p.builds {
+		if b.State != queue.BuildRed || !p.isEvidence(b) || b.tainted {
+			continue
+		}
+		excuse := p.learned.flake()
+		var needs set
+		for i := range b.members.all() {
+			m := &p.batches[i]
+			m.failures, m.failedWith, needs = m.failures+1, m.failedWith.or(b.members), needs.or(m.dependencies)
+		}
+		if b.lacking || !needs.without(b.members).empty() {
+			excuse += needShare
+		}
+		reds = append(reds, red{members: b.members, excuse: excuse})
+		p.suspects = p.suspects.or(b.members)
+	}
+	return reds
+}
+
+// doom makes the batches that will not land for now bad in every future.
+func (p *step) doom() {
+	p.suspects = p.suspects.and(p.active)
+	for i := range p.batches {
+		b := &p.batches[i]
+		if !p.active.has(i) {
+			b.bad, b.risk = always, 1
 		}
 		if b.risk > 1-doubt {
 			// A hotfix that is all but sure to fail must not keep every slot.
@@ -72,8 +95,7 @@ func (p *step) believe() {
 // queue that is slow to reject would learn that all its batches are sound. Red
 // builds that share no batch each have a culprit of their own.
 func (p *step) undecided(reds []red) Tally {
-	failed := p.convicted.or(p.unconfirmed).count()
-	total := failed + p.suspects.count()
+	failed, total := 0, p.suspects.count()
 	var explained set
 	bySize := func(a, b red) int { return a.members.count() - b.members.count() }
 	for _, r := range slices.SortedStableFunc(slices.Values(reds), bySize) {

@@ -117,3 +117,6 @@ func (f futures) without(g futures) futures {
 func (f futures) chance() float64 {
 	return float64(bits.OnesCount64(f.a)+bits.OnesCount64(f.b)+bits.OnesCount64(f.c)+bits.OnesCount64(f.d)) / futureCount
 }
+
+// mostOf reports whether these are more than half of those futures.
+func (f futures) mostOf(those futures) bool { return 2*f.and(those).chance() > those.chance() }

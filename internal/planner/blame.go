@@ -17,18 +17,19 @@ const (
 // judge sorts the batches into active, convicted, unconfirmed and parked.
 func (p *step) judge() {
 	for _, b := range p.builds {
-		if b.State != queue.BuildRed || b.members.count() != 1 || !p.isEvidence(b) {
+		if b.State != queue.BuildRed || b.members.count() != 1 || !p.isEvidence(b) || b.lacking || b.tainted {
 			continue
 		}
 		for i := range b.members.all() {
-			if accused := &p.batches[i]; p.gate.Accuses(b.Build, accused.Batch) {
+			// Asking the gate is slow, and can wait while a dependency holds the rejection back.
+			if accused := &p.batches[i]; len(b.Batches) == 1 || !accused.dependencies.empty() || p.gate.Accuses(b.Build, accused.Batch) {
 				accused.reds = append(accused.reds, b.Build)
 			}
 		}
 	}
 	for i := range p.batches {
 		b := &p.batches[i]
-		b.redsOwed = p.redsNeeded(i) - len(b.reds)
+		b.redsOwed = p.redsOwed(i)
 		switch provable := slices.ContainsFunc(b.reds, p.canProve); {
 		case provable && b.redsOwed <= 0:
 			p.convicted.add(i)
@@ -42,21 +43,23 @@ func (p *step) judge() {
 	p.park()
 }
 
-// redsNeeded is how many red builds of its own it takes to be sure that a batch is bad.
-func (p *step) redsNeeded(i int) int {
+// redsOwed is how many more red builds of its own it takes to be sure that a batch is bad.
+func (p *step) redsOwed(i int) int {
 	b := &p.batches[i]
+	most := mostReds - len(b.reds)
 	if p.vouched.has(i) {
-		return mostReds
+		return most
 	}
-	innocence, flake := 1/p.learned.odds(b.Batch, Tally{}), p.learned.flake()
-	if b.greens > 0 {
-		innocence /= clashShare
+	// Until the flake rate is known, only builds of the batch's own count as tries.
+	owed := fewestReds - len(b.reds)
+	if p.learned.Builds.Total >= priorBuilds {
+		owed = max(fewestReds-b.failures, 1-len(b.reds))
 	}
-	needed := 0
-	for ; needed < fewestReds || needed < mostReds && innocence > doubt; needed++ {
-		innocence *= flake
+	innocence, flake := (1-b.risk)/max(b.risk, 1e-9), p.learned.flake()
+	for n := 0; n < most && innocence > doubt; n++ {
+		innocence, owed = innocence*flake, max(owed, n+1)
 	}
-	return needed
+	return owed
 }
 
 // canProve reports whether the gate will take a red build as proof, at the
@@ -110,8 +113,12 @@ func (p *step) rejection() *queue.Blame {
 
 // mayNeedDependency is stricter than the gate, which overlooks a dependency
 // that is a suspect: that one may have flaked, and be all that the batch lacks.
+// Only a convicted one is overlooked.
 func (p *step) mayNeedDependency(b *batch) bool {
 	return slices.ContainsFunc(b.Dependencies, func(id queue.BatchID) bool {
+		if i, inPlay := p.indexOf(id); inPlay {
+			return !p.convicted.has(i) || b.stack.has(i)
+		}
 		d := p.gate.Batch(id)
 		return d != nil && d.State.InFlight()
 	})

@@ -25,25 +25,33 @@ type build struct {
 
 // arrival is a batch or, with id 0, a direct push that reached the trunk.
 type arrival struct {
-	seq     queue.Seq
-	id      queue.BatchID
-	touches set
+	seq queue.Seq
+	id  queue.BatchID
 }
 
 func (p *step) readBuilds() {
-	arrivals := p.arrivals()
+	p.readArrivals()
+	var live set
+	all := make([]build, 0, len(p.Builds))
 	for i := range p.Builds {
 		from := &p.Builds[i]
 		if from.OfTrunk() || from.Void || from.State == queue.BuildStopping || from.State == queue.BuildNoVerdict {
 			continue
 		}
-		b := &build{Build: from, members: p.among(from.Batches), last: -1}
-		if last, ok := p.index[from.Batches[len(from.Batches)-1]]; ok {
+		all = append(all, build{Build: from, members: p.among(from.Batches), last: -1})
+		b := &all[len(all)-1]
+		if last, ok := p.indexOf(from.Batches[len(from.Batches)-1]); ok {
 			b.last = last
 		}
-		p.noteLosses(b)
-		for j := len(arrivals) - 1; j >= 0 && arrivals[j].seq > b.Base; j-- {
-			p.noteArrival(b, &arrivals[j])
+		if p.noteLosses(b); b.spoiled && b.State == queue.BuildRed {
+			continue
+		}
+		p.noteArrivals(b)
+		if b.State != queue.BuildRed {
+			for m := range b.members.without(b.stale).without(live).all() {
+				p.batches[m].firstLive = b.ID
+				live.add(m)
+			}
 		}
 		if b.State == queue.BuildGreen {
 			for m := range b.members.all() {
@@ -55,17 +63,21 @@ func (p *step) readBuilds() {
 	}
 }
 
-func (p *step) arrivals() []arrival {
-	var arrivals []arrival
-	for _, move := range p.Trunk.Moves[1:] {
-		if move.Direct() {
-			arrivals = append(arrivals, arrival{move.Seq, 0, p.touchedBy(move.Footprint)})
-		}
-		for _, id := range move.Batches {
-			arrivals = append(arrivals, arrival{move.Seq, id, p.touchedBy(p.gate.Batch(id).Footprint)})
+// readArrivals gives each batch the arrivals that conflict with it, newest first.
+func (p *step) readArrivals() {
+	note := func(a arrival, footprint queue.Footprint) {
+		for i := range p.touchedBy(footprint).all() {
+			p.batches[i].arrivals = append(p.batches[i].arrivals, a)
 		}
 	}
-	return slices.DeleteFunc(arrivals, func(a arrival) bool { return a.touches.empty() })
+	for _, move := range slices.Backward(p.Trunk.Moves[1:]) {
+		if move.Direct() {
+			note(arrival{move.Seq, 0}, move.Footprint)
+		}
+		for _, id := range move.Batches {
+			note(arrival{move.Seq, id}, p.gate.Batch(id).Footprint)
+		}
+	}
 }
 
 func (p *step) noteLosses(b *build) {
@@ -73,7 +85,7 @@ func (p *step) noteLosses(b *build) {
 		return
 	}
 	for _, id := range b.Batches {
-		if _, inPlay := p.index[id]; inPlay {
+		if _, inPlay := p.indexOf(id); inPlay {
 			continue
 		}
 		if other := p.gate.Batch(id); other.State != queue.BatchSucceeded {
@@ -83,13 +95,20 @@ func (p *step) noteLosses(b *build) {
 	}
 }
 
-func (p *step) noteArrival(b *build, a *arrival) {
-	if !a.touches.meets(b.members) || b.Holds(a.id) {
-		return
+func (p *step) noteArrivals(b *build) {
+	for i := range b.members.all() {
+		m := &p.batches[i]
+		for _, a := range m.arrivals {
+			if a.seq <= b.Base || b.lacking && b.stale.has(i) {
+				break
+			}
+			if !b.Holds(a.id) {
+				b.stale.add(i)
+				// A batch cannot need one that came after it, but it can need its companions to be whole.
+				b.lacking = b.lacking || a.id < m.ID || b.members.count() > 1
+			}
+		}
 	}
-	b.stale = b.stale.or(a.touches.and(b.members))
-	// A batch cannot need one that came after it, but it can need its companions to be whole.
-	b.lacking = b.lacking || b.members.count() > 1 || b.last < 0 || a.id < p.batches[b.last].ID
 }
 
 func (b *build) is(state queue.BuildState) bool { return b.Build != nil && b.State == state }

@@ -15,6 +15,8 @@ const (
 	// seedSpacing thins out the seeds in a long line of conflicting batches, where
 	// neighbours give much the same build: one more is skipped per this many dependencies.
 	seedSpacing = 24
+	// seedShare is the part of the price that a batch must be worth by itself to get a seed.
+	seedShare = 0.2
 )
 
 // candidate is a build that might be started.
@@ -31,17 +33,27 @@ type candidate struct {
 // seeds makes one candidate for each batch that some future leaves undecided.
 func (p *step) seeds() []candidate {
 	var seeds []candidate
-	skipped := 0
+	var unbuilt set
+	skipped, least := 0, seedShare*p.price(p.busy())
 	for i := range p.active.all() {
 		b := &p.batches[i]
-		if b.open().never() {
-			continue
+		open := b.open()
+		if open.mostOf(always) {
+			unbuilt.add(i)
 		}
-		if p.Rules.Grouping && skipped < b.yields.without(p.landing).count()/seedSpacing {
+		switch {
+		case open.never() || b.resting:
+		case !p.Rules.Grouping:
+			// Each batch needs a build of its own, so those ahead of it go first.
+			if !b.yields.meets(unbuilt) {
+				seeds = append(seeds, p.seed(i))
+			}
+		case !p.suspects.has(i) && b.stake()*open.chance()*p.pace(b.runTime) < least:
+		case skipped < b.yields.without(p.landing).count()/seedSpacing:
 			skipped++
-			continue
+		default:
+			seeds, skipped = append(seeds, p.seed(i)), 0
 		}
-		seeds, skipped = append(seeds, p.seed(i)), 0
 	}
 	return seeds
 }
@@ -80,7 +92,7 @@ func (p *step) onTopOf(i int, awaited set) candidate {
 	}
 	for j := range ahead.without(c.members).all() {
 		other := &p.batches[j]
-		first := other.lands
+		first := p.ahead(b, j)
 		if awaited.has(j) {
 			first = other.doomed.not()
 		}
@@ -100,7 +112,7 @@ func (p *step) valued(c candidate) candidate {
 		return c
 	}
 	b := build{members: c.members, last: c.seed}
-	c.value, c.round = p.worth(&b, p.effects(&b))*p.pace(p.runTime(c.members)), len(p.running)
+	c.value, c.round = p.value(&b, p.effects(&b), p.runTime(c.members)), len(p.running)
 	return c
 }
 
@@ -131,6 +143,9 @@ func (p *step) best(seeds []candidate, free int) (best candidate) {
 				best = c
 			}
 		}
+	}
+	if c := p.screen(); c.value > best.value {
+		best = c
 	}
 	return best
 }

@@ -6,32 +6,12 @@ import "github.com/interlock/interlock/internal/queue"
 type effect struct {
 	batch   int
 	lands   futures // it lands the member
-	decides futures // it does, or will once the member's dependencies have landed
+	decides futures // it does, or will once the anchors have landed
 	accuses futures // it is a red build of the member's own
-}
-
-// orderBatches settles whom each batch waits for. Unless the order is strict,
-// a batch may pass those of a lower priority, and suspects that failed without
-// it. If two have only failed together, the earlier keeps its place.
-func (p *step) orderBatches() {
-	atLeast := map[queue.Priority]set{}
-	for i := range p.active.all() {
-		b := &p.batches[i]
-		peers, known := atLeast[b.Priority]
-		if !known {
-			for j := range p.active.all() {
-				if p.batches[j].Priority.Rank() >= b.Priority.Rank() {
-					peers.add(j)
-				}
-			}
-			atLeast[b.Priority] = peers
-		}
-		if p.Rules.InOrder() && b.Priority != queue.Hotfix {
-			b.yields = b.dependencies.and(p.active)
-		} else {
-			b.yields = b.dependencies.and(peers).without(p.suspects.and(b.failedWithout)).or(b.stack)
-		}
-	}
+	// anchors is the members that this build needs on the trunk first, and cannot land itself.
+	anchors set
+	// at is how soon the member lands, where the build decides it.
+	at float64
 }
 
 // effects works out what a build adds to those covered so far, which have right
@@ -57,75 +37,27 @@ func (p *step) effects(b *build) []effect {
 		blameless = always
 	}
 
+	remaining := 0.0
+	if b.Build == nil {
+		remaining = p.runTime(b.members)
+	} else if b.State.Pending() {
+		_, remaining = p.progress(b)
+	}
 	p.scratch = p.scratch[:0]
 	for left := b.members; !left.empty(); {
 		component := p.component(left)
-		p.land(b, component, green)
+		p.land(b, component, green, remaining)
 		left = left.without(component)
 	}
 	for n := range p.scratch {
 		e := &p.scratch[n]
-		e.accuses = p.batches[e.batch].bad.without(blameless)
+		// A red build accuses one member once the rest have landed. Its last can count
+		// on that. Any other must be passed, which takes a flexible order and more builds.
+		if e.batch == b.members.last() || !p.Rules.InOrder() && !b.is(queue.BuildRed) {
+			e.accuses = p.batches[e.batch].bad.without(blameless)
+		}
 	}
 	return p.scratch
-}
-
-// component is the first of the members, and all that conflicts tie to it.
-func (p *step) component(members set) (found set) {
-	for first := range members.all() {
-		found.add(first)
-		break
-	}
-	for fresh := found; !fresh.empty() && found != members; {
-		var reached set
-		for i := range fresh.all() {
-			reached = reached.or(p.batches[i].conflicts)
-		}
-		fresh = reached.and(members).without(found)
-		found = found.or(fresh)
-	}
-	return found
-}
-
-// land appends the effects for members that must land together or in order.
-func (p *step) land(b *build, component set, green futures) {
-	from := len(p.scratch)
-	var yields, rivals, awaited set
-	var overtaken, stuck futures
-	for i := range component.all() {
-		m := &p.batches[i]
-		// Neighbours mostly lack the same batches, so the last answer is kept.
-		if y, r := m.yields.without(b.members), m.conflicts.and(p.landing).without(b.members); y != yields || r != rivals {
-			yields, rivals, overtaken = y, r, p.anySurvives(y).or(p.anyLands(r))
-		}
-		if awaited = awaited.or(yields); p.Rules.InOrder() && m.Priority != queue.Hotfix {
-			awaited = awaited.or(m.dependencies.without(b.members))
-		}
-		e := effect{batch: i, decides: green.without(overtaken)}
-		if b.stale.has(i) || !p.active.has(i) || !p.Rules.Grouping && i != b.last {
-			e.decides = futures{}
-		}
-		stuck = stuck.or(e.decides.or(m.lands).not())
-		p.scratch = append(p.scratch, e)
-	}
-	// A member may wait for an earlier batch to be decided by another build, but
-	// not for a later one: two batches could then wait for each other.
-	effects, lastAwaited := p.scratch[from:], awaited.last()
-	var waiting set
-	for n := len(effects) - 1; n >= 0; n-- {
-		e := &effects[n]
-		m := &p.batches[e.batch]
-		switch {
-		case e.batch < lastAwaited:
-			e.decides = futures{}
-		case m.conflicts.meets(waiting) || !m.dependencies.and(component).without(p.active).empty():
-			e.decides = e.decides.without(stuck)
-		}
-		e.lands = e.decides.without(stuck)
-		if !green.without(e.decides.or(m.lands)).never() {
-			waiting.add(e.batch)
-		}
-	}
 }
 
 // anySurvives is the futures in which one of the batches lands sooner or later.
@@ -138,12 +70,20 @@ func (p *step) anySurvives(batches set) (f futures) {
 	return f
 }
 
-// anyLands is the futures in which the builds so far land one of the batches.
-func (p *step) anyLands(batches set) (f futures) {
-	for i := range batches.all() {
-		f = f.or(p.batches[i].lands)
+// anyAhead is the futures in which the builds so far put one of the rivals on the trunk ahead of a batch.
+func (p *step) anyAhead(m *batch, rivals set) (f futures) {
+	for i := range rivals.all() {
+		f = f.or(p.ahead(m, i))
 	}
 	return f
+}
+
+// ahead is anyAhead for one rival. One that is built on the batch does not go first by waiting for it.
+func (p *step) ahead(m *batch, rival int) futures {
+	if m.under.has(rival) {
+		return p.batches[rival].lands
+	}
+	return p.batches[rival].decided
 }
 
 // cover adds a build's effects to those of the builds so far.
@@ -153,16 +93,42 @@ func (p *step) cover(b *build, effects []effect) {
 		flaky = draw(p.learned.flake(), ^uint64(len(p.running)))
 		p.running = append(p.running, b)
 	}
+	var riders set
 	for _, e := range effects {
 		m := &p.batches[e.batch]
+		if gained := e.decides.without(flaky).without(m.decided).chance(); gained > 0 {
+			m.eta += (e.at - m.eta) * gained / (gained + m.decided.chance())
+			riders.add(e.batch)
+			p.lean(&e, gained)
+		}
 		m.lands, m.decided = m.lands.or(e.lands.without(flaky)), m.decided.or(e.decides.without(flaky))
-		if !m.lands.never() {
+		if !m.decided.never() {
 			p.landing.add(e.batch)
 		}
 		for n := len(m.accused) - 1; n > 0; n-- {
 			m.accused[n] = m.accused[n].or(m.accused[n-1].and(e.accuses))
 		}
 		m.accused[0] = m.accused[0].or(e.accuses)
+	}
+	for i := range b.members.all() {
+		p.batches[i].under = p.batches[i].under.or(riders)
+	}
+}
+
+// lean passes a batch's weight on to its anchors, for the share of the futures
+// in which a build has just tied it to them.
+func (p *step) lean(e *effect, share float64) {
+	m, anchors := &p.batches[e.batch], e.anchors
+	for a := range e.anchors.all() {
+		anchors = anchors.or(p.batches[a].anchors)
+	}
+	anchors.remove(e.batch)
+	each := share * (m.weight + m.burden/float64(max(anchors.count(), 1)))
+	for a := range anchors.all() {
+		p.batches[a].burden += each
+	}
+	if share > 0.5 {
+		m.anchors = m.anchors.or(anchors)
 	}
 }
 

@@ -1,6 +1,9 @@
 package planner
 
-import "math/rand/v2"
+import (
+	"math/rand/v2"
+	"slices"
+)
 
 // burnIn is how many states of the chain are dropped before it is sampled.
 const burnIn = 16
@@ -37,11 +40,13 @@ func sampleSuspects(suspects set, odds []float64, reds []red) ([]futures, []floa
 		}
 	}
 	sampled, risks := make([]futures, len(odds)), make([]float64, len(odds))
-	for n := -burnIn; n < futureCount; n++ {
+	list := slices.Collect(suspects.all())
+	// Each state fills two futures, which halves the cost of the slowest part of a step.
+	for n := -burnIn; n < futureCount; n += 2 {
 		for r := range reds {
 			c.shiftBlame(&reds[r])
 		}
-		for i := range suspects.all() {
+		for _, i := range list {
 			c.put(i, false)
 			odds := c.oddsOf(i)
 			risk := odds / (1 + odds)
@@ -49,9 +54,9 @@ func sampleSuspects(suspects set, odds []float64, reds []red) ([]futures, []floa
 			if n < 0 {
 				continue
 			}
-			risks[i] += risk / futureCount
+			risks[i] += 2 * risk / futureCount
 			if c.bad[i] {
-				sampled[i] = sampled[i].or(future(n))
+				sampled[i] = sampled[i].or(future(n)).or(future(n + 1))
 			}
 		}
 	}

@@ -1,7 +1,16 @@
 package planner
 
-// mostPassengers is how many dependencies a batch may bring along into a union.
-const mostPassengers = 4
+const (
+	// mostPassengers is how many other batches one may bring along into a union.
+	mostPassengers = 5
+	// band is the least ratio between the run times in a union, so that short
+	// batches do not wait for long ones.
+	band = 0.6
+	// A batch joins a union only if a part of what it adds is clear gain: joinShare,
+	// and up to spareShare more if it could have a slot to itself instead.
+	joinShare  = 0.1
+	spareShare = 0.5
+)
 
 // caution pulls a suspect's risk in the target futures towards its risk in all:
 // the first counts for the target's share of the futures, and the second for
@@ -22,30 +31,41 @@ func (p *step) grow(c candidate) candidate {
 	// A hedge bets against some dependencies, and so does all that joins it.
 	betAgainst := p.batches[c.seed].yields.without(seed)
 	runTime := p.runTime(seed)
+	seedTime, margin := runTime, joinShare+spareShare*p.spare
 	worth := c.value / p.pace(runTime)
 	reach := target.chance()
 	for i := range p.active.without(seed).without(betAgainst).all() {
 		b := &p.batches[i]
 		useful := target.without(b.decided)
-		if useful.never() {
+		if c.members.has(i) || useful.never() || b.resting || b.runTime*band > seedTime {
 			continue
 		}
 		// Most fail even on their own risk and run time, which are cheap to check.
-		atBest := (worth + b.weight*b.urgency*reach) * p.survivalOf(i, target)
+		atBest := (worth + b.stake()*reach*useful.chance()/target.chance()) * p.survivalOf(i, target)
 		if atBest*p.pace(max(runTime, b.runTime)) <= worth*p.pace(runTime) {
 			continue
 		}
 		joining := b.yields.without(c.members).without(betAgainst)
+		for j := range b.conflicts.and(p.landing).without(c.members).without(joining).all() {
+			if first := p.ahead(b, j); first.mostOf(useful) && !betAgainst.has(j) {
+				joining.add(j)
+			} else {
+				useful = useful.without(first)
+			}
+		}
 		if joining.count() > mostPassengers {
 			continue
 		}
 		joining = p.withStacks(joining.or(only(i))).without(c.members)
 		members := c.members.or(joining)
-		useful = useful.without(p.anyLands(b.conflicts.and(p.landing).without(members)))
+		if own := p.runTime(joining.or(b.conflicts.and(members))); own < band*runTime || own*band > seedTime {
+			continue
+		}
+		useful = useful.without(p.anyAhead(b, b.conflicts.and(p.landing).without(members)))
 		survival, left := p.survival(joining, target)
-		gain := b.weight * b.urgency * reach * useful.chance() / target.chance()
+		gain := b.stake() * reach * useful.chance() / target.chance()
 		longer := max(runTime, p.runTime(joining))
-		if grown := (worth + gain) * survival; grown*p.pace(longer) > worth*p.pace(runTime) && !left.never() {
+		if grown := (worth + gain) * survival; (grown-margin*gain)*p.pace(longer) > worth*p.pace(runTime) && !left.never() {
 			c.members, worth, runTime, target, reach = members, grown, longer, left, reach*survival
 		}
 	}

@@ -33,12 +33,6 @@ func (p *step) timelyLanding() *queue.Landing {
 // landings lists each green build's largest group, heaviest first. With inTurn,
 // batches also wait where the planner means them to, though the gate would let them go.
 func (p *step) landings(inTurn bool) []landing {
-	var underWay set
-	for _, b := range p.builds {
-		if b.State != queue.BuildRed {
-			underWay = underWay.or(b.members.without(b.stale))
-		}
-	}
 	var found []landing
 	for _, b := range p.builds {
 		if b.State != queue.BuildGreen {
@@ -46,13 +40,13 @@ func (p *step) landings(inTurn bool) []landing {
 		}
 		eligible := b.members
 		for i := range b.members.all() {
-			if inTurn && (p.parked.has(i) || p.batches[i].yields.without(b.members).meets(underWay)) {
+			if inTurn && (p.parked.has(i) || p.batches[i].bound.without(b.members).meets(p.vouched)) {
 				eligible.remove(i)
 			}
 		}
-		if group := p.largestGroup(b, eligible); !group.empty() {
+		if group := p.largestGroup(b, eligible, inTurn); !group.empty() {
 			ids := slices.DeleteFunc(slices.Clone(b.Batches), func(id queue.BatchID) bool {
-				i, inPlay := p.index[id]
+				i, inPlay := p.indexOf(id)
 				return !inPlay || !group.has(i)
 			})
 			if l := (queue.Landing{Build: b.ID, Group: ids}); p.gate.MayLand(l) == nil {
@@ -65,7 +59,7 @@ func (p *step) landings(inTurn bool) []landing {
 }
 
 // largestGroup drops members that cannot land, and those that they hold back, until none is left to drop.
-func (p *step) largestGroup(b *build, eligible set) set {
+func (p *step) largestGroup(b *build, eligible set, inTurn bool) set {
 	group := eligible.without(b.stale)
 	if !p.Rules.Grouping {
 		if b.last < 0 {
@@ -75,22 +69,34 @@ func (p *step) largestGroup(b *build, eligible set) set {
 	}
 	// A dependency in the build need not be asked about: it conflicts, so it lands too or holds this one back.
 	mayPass := func(m *batch, id queue.BatchID) bool {
+		// The commonest no, without the cost of asking the gate.
+		if j, ok := p.indexOf(id); ok && m.Priority != queue.Hotfix && inTurn {
+			if d := &p.batches[j]; d.failures == 0 && d.firstLive != 0 && d.firstLive < b.ID {
+				return false
+			}
+		}
 		d := p.gate.Batch(id)
 		return d == nil || !d.State.InFlight() || p.gate.MayPass(m.Batch, d, b.Build)
 	}
+	group = p.closed(group, b.members)
 	for i := range group.all() {
 		m := &p.batches[i]
-		if p.among(m.Dependencies).and(b.members).count() == len(m.Dependencies) {
+		if !group.has(i) || p.among(m.Dependencies).and(b.members).count() == len(m.Dependencies) {
 			continue
 		}
 		for _, id := range m.Dependencies {
-			if d, inPlay := p.index[id]; (!inPlay || !b.members.has(d)) && !mayPass(m, id) {
-				group.remove(i)
+			if d, inPlay := p.indexOf(id); (!inPlay || !b.members.has(d)) && !mayPass(m, id) {
+				group = p.closed(group.without(only(i)), b.members)
 				break
 			}
 		}
 	}
-	for dropped := b.members.without(group); !dropped.empty(); {
+	return group
+}
+
+// closed drops from a group those that conflict with a member of the build that is not in it.
+func (p *step) closed(group, members set) set {
+	for dropped := members.without(group); !dropped.empty(); {
 		var heldBack set
 		for i := range dropped.all() {
 			heldBack = heldBack.or(p.batches[i].conflicts)

@@ -23,7 +23,7 @@ type step struct {
 
 	// batches is those in play, by ascending id. Sets are of indexes into it.
 	batches []batch
-	index   map[queue.BatchID]int
+	ordered []queue.BatchID // their ids
 	byKey   map[queue.Key]*set
 	inPlay  set
 	// universal is the batches whose footprint is everything.
@@ -33,6 +33,8 @@ type step struct {
 	// typical is how long a build takes, in seconds; timed is false if that is a mere guess.
 	typical float64
 	timed   bool
+	// meanWeight is the average weight of a batch.
+	meanWeight float64
 	// serial is set when checks seem to fail because they run side by side.
 	serial bool
 
@@ -51,6 +53,9 @@ type step struct {
 	// running is the pending builds covered so far, and the new ones.
 	running []*build
 
+	// spare is the share of the undecided batches that could have a slot to themselves.
+	spare float64
+
 	scratch []effect
 	plan    queue.Plan
 }
@@ -63,11 +68,12 @@ func Plan(s *queue.Snapshot, learned *Learned) queue.Plan {
 	p.readBuilds()
 	p.weigh()
 	p.serial = p.checksFight()
+	p.believe()
 	p.judge()
 	if blame := p.rejection(); blame != nil {
 		return queue.Plan{Reject: blame}
 	}
-	p.believe()
+	p.doom()
 	p.orderBatches()
 	if landing := p.timelyLanding(); landing != nil {
 		return queue.Plan{Land: landing}

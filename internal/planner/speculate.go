@@ -7,11 +7,11 @@ import (
 const (
 	// idlePrice is the value, in batches decided per typical build, that a build
 	// must have to start when all slots are free, and fullPrice to take the last.
-	idlePrice = 0.15
+	idlePrice = 0.12
 	fullPrice = 0.3
 	// keepShare is the part of its price that a running build must still be
 	// worth. The gap keeps a build from being started and cancelled by turns.
-	keepShare = 0.2
+	keepShare = 0.4
 )
 
 // price rises as the slots fill, to keep the last ones for batches yet to come.
@@ -25,10 +25,11 @@ func (p *step) speculate() {
 	if p.confirming() {
 		return
 	}
-	if p.Rules.InOrder() {
+	if p.Rules.InOrder() && p.Rules.Grouping {
 		p.weighQueues()
 	}
 	p.coverOrCancel()
+	p.watchClock()
 	p.cancelTrunkBuilds()
 	if p.confirmAlone(false) {
 		return
@@ -74,7 +75,7 @@ func (p *step) worthKeeping(b *build, effects []effect, busy int) bool {
 		return true
 	}
 	_, remaining := p.progress(b)
-	return p.worth(b, effects)*p.pace(remaining) > keepShare*p.price(len(p.running))*min(remaining/p.typical+0.1, 1)
+	return p.value(b, effects, remaining) > keepShare*p.price(len(p.running))*min(remaining/p.typical+0.1, 1)
 }
 
 func (p *step) startCandidates() {
@@ -83,6 +84,7 @@ func (p *step) startCandidates() {
 		return
 	}
 	for seeds := p.seeds(); busy < p.budget(); busy++ {
+		p.spare = p.spareSlots(p.budget() - busy)
 		c := p.best(seeds, p.budget()-busy)
 		if c.value < p.price(busy) {
 			return
@@ -90,5 +92,20 @@ func (p *step) startCandidates() {
 		b := &build{members: c.members, last: c.seed}
 		p.cover(b, p.effects(b))
 		p.plan.Start = append(p.plan.Start, p.ids(c.members))
+		if !p.Rules.Grouping {
+			seeds = p.seeds() // the next in line has its turn now
+		}
 	}
+}
+
+// spareSlots is the share of the other undecided batches that could have a free
+// slot to themselves, once the next build has taken one.
+func (p *step) spareSlots(free int) float64 {
+	open := 0.0
+	for i := range p.active.all() {
+		if b := &p.batches[i]; !b.resting {
+			open += b.open().chance()
+		}
+	}
+	return min(float64(free-1)/max(open-1, 0.5), 1)
 }

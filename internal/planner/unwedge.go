@@ -11,7 +11,7 @@ const stallBuilds = 3
 func (p *step) stalled() bool {
 	ended := 0
 	for _, b := range p.builds {
-		if b.Base == p.Trunk.Tip().Seq && (b.State == queue.BuildGreen || p.isEvidence(b)) {
+		if b.Base == p.Trunk.Tip().Seq && (b.State == queue.BuildGreen || b.State == queue.BuildRed && !b.OnRedTrunk) {
 			ended++
 		}
 	}

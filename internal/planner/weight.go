@@ -9,10 +9,12 @@ import (
 const (
 	// ageWeight is what a batch gains for each typical build that it has waited,
 	// and passWeight for each time it was passed. Both keep the unlucky from starving.
-	ageWeight  = 0.5
-	passWeight = 0.1
+	ageWeight  = 0.75
+	passWeight = 0.2
 	// oldest caps the age, in typical builds, so that priorities still count in a long backlog.
 	oldest = 8.0
+	// overrun is how much longer a build that is overdue is taken to need, as a share of its time so far.
+	overrun = 0.1
 )
 
 // priorityWeight makes a hotfix outweigh any group of other batches.
@@ -46,7 +48,8 @@ func (p *step) weigh() {
 		if p.timed {
 			b.weight += ageWeight * min(max(p.Now.Sub(b.ArrivedAt).Seconds(), 0)/p.typical, oldest)
 		}
-		b.urgency = priorityWeight(b.Priority)
+		p.meanWeight += b.weight / float64(len(p.batches))
+		b.urgency, b.rank = priorityWeight(b.Priority), max(b.Priority.Rank(), 0)
 	}
 }
 
@@ -102,5 +105,5 @@ func (p *step) progress(b *build) (elapsed, remaining float64) {
 	if p.timed && !b.StartedAt.IsZero() {
 		elapsed = max(p.Now.Sub(b.StartedAt).Seconds(), 0)
 	}
-	return elapsed, max(p.runTime(b.members)-elapsed, 0)
+	return elapsed, max(p.runTime(b.members)-elapsed, overrun*elapsed)
 }

@@ -51,13 +51,16 @@ const (
 	Hotfix Priority = "hotfix"
 )
 
-var priorities = []Priority{Low, Normal, High, Hotfix}
+var priorities = [...]Priority{Low, Normal, High, Hotfix}
+
+// Ranks is how many priorities there are.
+const Ranks = len(priorities)
 
 // Validate refuses an unknown priority.
-func (p Priority) Validate() error { return OneOf("priority", p, priorities...) }
+func (p Priority) Validate() error { return OneOf("priority", p, priorities[:]...) }
 
 // Rank orders priorities: 0 for Low, up to 3 for Hotfix.
-func (p Priority) Rank() int { return slices.Index(priorities, p) }
+func (p Priority) Rank() int { return slices.Index(priorities[:], p) }
 
 // Phase is how far a request has come through the pipeline.
 type Phase string
