@@ -15,7 +15,7 @@ const (
 	mostGreens = 3
 	// needShare is the chance that a build is red because it lacked a batch that
 	// has since landed, or may yet.
-	needShare = 0.05
+	needShare = 0.025
 )
 
 // believe samples the futures in which each batch is bad.

@@ -8,7 +8,7 @@ import (
 
 const (
 	// doubt is the chance of innocence at which a batch is rejected.
-	doubt = 0.04
+	doubt = 0.05
 	// A failure is always tried once more, and the fourth is always final.
 	fewestReds = 2
 	mostReds   = 4

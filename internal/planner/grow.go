@@ -5,17 +5,17 @@ const (
 	mostPassengers = 5
 	// band is the least ratio between the run times in a union, so that short
 	// batches do not wait for long ones.
-	band = 0.6
+	band = 0.7
 	// A batch joins a union only if a part of what it adds is clear gain: joinShare,
 	// and up to spareShare more if it could have a slot to itself instead.
-	joinShare  = 0.1
+	joinShare  = 0.15
 	spareShare = 0.5
 )
 
 // caution pulls a suspect's risk in the target futures towards its risk in all:
 // the first counts for the target's share of the futures, and the second for
 // this. Among many suspects and few futures, some would otherwise look sound by luck.
-const caution = 1.0
+const caution = 0.5
 
 // grow adds batches to a candidate, in order of arrival, while each adds more
 // than it puts at risk. It estimates as it goes, and values the result in full.

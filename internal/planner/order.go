@@ -4,7 +4,7 @@ import "github.com/interlock/interlock/internal/queue"
 
 // passRatio is how many times longer than a batch's own build a dependency must
 // need, before the batch is planned ahead of it.
-const passRatio = 1.5
+const passRatio = 1.25
 
 // orderBatches settles whom each batch waits for. Unless the order is strict,
 // a batch may pass those of a lower priority, and suspects that failed without

@@ -7,7 +7,7 @@ import (
 const (
 	// idlePrice is the value, in batches decided per typical build, that a build
 	// must have to start when all slots are free, and fullPrice to take the last.
-	idlePrice = 0.12
+	idlePrice = 0.1
 	fullPrice = 0.3
 	// keepShare is the part of its price that a running build must still be
 	// worth. The gap keeps a build from being started and cancelled by turns.

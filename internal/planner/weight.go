@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// ageWeight is what a batch gains for each typical build that it has waited,
+	// ageWeight is what a batch gains for each typical build (or its own, if longer) that it has waited,
 	// and passWeight for each time it was passed. Both keep the unlucky from starving.
-	ageWeight  = 0.75
+	ageWeight  = 0.5
 	passWeight = 0.2
 	// oldest caps the age, in typical builds, so that priorities still count in a long backlog.
 	oldest = 8.0
@@ -46,7 +46,7 @@ func (p *step) weigh() {
 			b.runTime = b.Expected.Seconds()
 		}
 		if p.timed {
-			b.weight += ageWeight * min(max(p.Now.Sub(b.ArrivedAt).Seconds(), 0)/p.typical, oldest)
+			b.weight += ageWeight * min(max(p.Now.Sub(b.ArrivedAt).Seconds(), 0)/max(p.typical, b.runTime), oldest)
 		}
 		p.meanWeight += b.weight / float64(len(p.batches))
 		b.urgency, b.rank = priorityWeight(b.Priority), max(b.Priority.Rank(), 0)
