@@ -49,7 +49,7 @@ func (p *step) seeds() []candidate {
 				seeds = append(seeds, p.seed(i))
 			}
 		case !p.suspects.has(i) && b.stake()*open.chance()*p.pace(b.runTime) < least:
-		case skipped < b.yields.without(p.landing).count()/seedSpacing:
+		case len(seeds) > 0 && b.urgency <= 1 && skipped < max(b.yields.without(p.landing).count(), b.dependencies.count()/2)/seedSpacing:
 			skipped++
 		default:
 			seeds, skipped = append(seeds, p.seed(i)), 0
@@ -112,6 +112,7 @@ func (p *step) valued(c candidate) candidate {
 		return c
 	}
 	b := build{members: c.members, last: c.seed}
+	p.effort += c.members.count()
 	c.value, c.round = p.value(&b, p.effects(&b), p.runTime(c.members)), len(p.running)
 	return c
 }

@@ -34,6 +34,7 @@ func (p *step) grow(c candidate) candidate {
 	seedTime, margin := runTime, joinShare+spareShare*p.spare
 	worth := c.value / p.pace(runTime)
 	reach := target.chance()
+	p.effort += p.active.count()
 	for i := range p.active.without(seed).without(betAgainst).all() {
 		b := &p.batches[i]
 		useful := target.without(b.decided)

@@ -56,6 +56,9 @@ type step struct {
 	// spare is the share of the undecided batches that could have a slot to themselves.
 	spare float64
 
+	// effort counts the batches weighed in all candidates so far.
+	effort int
+
 	scratch []effect
 	plan    queue.Plan
 }

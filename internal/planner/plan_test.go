@@ -38,14 +38,17 @@ func backlog(n, areas, budget int) *queue.Snapshot {
 	return s
 }
 
-// underWay starts the builds of a first plan, and fails one in five.
+// underWay starts builds until the planner has no more to start, and fails one in five.
 func underWay(s *queue.Snapshot) *queue.Snapshot {
-	for i, batches := range planner.Plan(s, &planner.Learned{}).Start {
-		b := queue.Build{ID: queue.BuildID(i + 1), State: queue.BuildRunning, Base: 1, Batches: batches, StartedAt: noon}
-		if i%5 == 0 {
-			b.State, b.EndedAt = queue.BuildRed, noon.Add(10*time.Minute)
+	for more := true; more; {
+		plan := planner.Plan(s, &planner.Learned{})
+		for _, batches := range plan.Start {
+			s.Builds = append(s.Builds, queue.Build{ID: queue.BuildID(len(s.Builds) + 1), State: queue.BuildRunning, Base: 1, Batches: batches, StartedAt: noon})
 		}
-		s.Builds = append(s.Builds, b)
+		more = plan.Wake.Equal(noon)
+	}
+	for i := 0; i < len(s.Builds); i += 5 {
+		s.Builds[i].State, s.Builds[i].EndedAt = queue.BuildRed, noon.Add(10*time.Minute)
 	}
 	s.Now = noon.Add(10 * time.Minute)
 	return s
@@ -143,5 +146,13 @@ func BenchmarkPlan(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func TestAStepThatStopsShortAsksForTheNextAtOnce(t *testing.T) {
+	s := backlog(queue.MaxInFlight, 300, 150)
+	first := planner.Plan(s, &planner.Learned{})
+	if all := len(underWay(s).Builds); !first.Wake.Equal(noon) || len(first.Start) == 0 || all <= len(first.Start) {
+		t.Errorf("the first step started %d builds and asked for the next at %v; all steps started %d", len(first.Start), first.Wake, all)
 	}
 }

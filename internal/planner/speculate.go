@@ -12,6 +12,9 @@ const (
 	// keepShare is the part of its price that a running build must still be
 	// worth. The gap keeps a build from being started and cancelled by turns.
 	keepShare = 0.4
+	// mostEffort ends a step that has many slots to fill, since it holds the queue's
+	// lock. The next step follows at once.
+	mostEffort = 25_000
 )
 
 // price rises as the slots fill, to keep the last ones for batches yet to come.
@@ -92,6 +95,10 @@ func (p *step) startCandidates() {
 		b := &build{members: c.members, last: c.seed}
 		p.cover(b, p.effects(b))
 		p.plan.Start = append(p.plan.Start, p.ids(c.members))
+		if p.effort > mostEffort && busy+1 < p.budget() {
+			p.wakeAt(p.Now)
+			return
+		}
 		if !p.Rules.Grouping {
 			seeds = p.seeds() // the next in line has its turn now
 		}

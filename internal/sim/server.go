@@ -92,8 +92,8 @@ func (w *world) snapshot() *queue.Snapshot {
 	return s
 }
 
-// carryOut does what the gate let through, and reports whether it gave a
-// verdict, after which the planner is asked again at once.
+// carryOut does what the gate let through, and reports whether the planner is to be
+// asked again at once: after a verdict, or a step that stopped short.
 func (w *world) carryOut(plan queue.Plan, s *queue.Snapshot) bool {
 	w.wake = plan.Wake
 	for _, id := range plan.Cancel {
@@ -114,7 +114,7 @@ func (w *world) carryOut(plan queue.Plan, s *queue.Snapshot) bool {
 		w.trunk.RejectedSinceGreen = true
 		w.learn(change, gate.New(s))
 	}
-	return plan.Land != nil || plan.Reject != nil
+	return plan.Land != nil || plan.Reject != nil || len(plan.Start) > 0 && plan.Wake.Equal(w.now)
 }
 
 func (w *world) land(l queue.Landing, g *gate.Gate) {
