@@ -36,6 +36,17 @@ func (r Remote) Origin(ctx context.Context) Remote {
 	return NewRemote(address, dir)
 }
 
+// loneLocalBranch answers the commonest question without reading every branch,
+// which over many calls would cost the square of their number.
+func (r Remote) loneLocalBranch(ctx context.Context, names []string) (Pin, bool) {
+	dir, local := r.Path()
+	if !local || len(names) != 1 {
+		return Pin{}, false
+	}
+	head, err := RunIn(ctx, dir, "show-ref", "--verify", "--hash", BranchPrefix+names[0])
+	return Pin{Ref: names[0], FullRef: BranchPrefix + names[0], Head: queue.Commit(head)}, err == nil
+}
+
 func (r Remote) resolveLocally(ctx context.Context, name string) (Pin, bool) {
 	dir, local := r.Path()
 	if !local {

@@ -171,6 +171,9 @@ func (e *UnknownRefError) Error() string {
 // Resolve pins each name. A branch wins over a tag of the same name. In a
 // repository on this machine, anything that git reads as a commit will do.
 func (r Remote) Resolve(ctx context.Context, names []string) ([]Pin, error) {
+	if pin, ok := r.loneLocalBranch(ctx, names); ok {
+		return []Pin{pin}, nil
+	}
 	refs, err := r.List(ctx, false)
 	if err == nil && slices.ContainsFunc(names, func(name string) bool { return refs.find(name) == "" }) {
 		refs, err = r.List(ctx, true)
