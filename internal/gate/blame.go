@@ -8,17 +8,6 @@ import (
 	"github.com/interlock/interlock/internal/queue"
 )
 
-// The refusals that a further build can lift, though the red build does single
-// the batch out.
-var (
-	// ErrTrunkUnproven asks for a green build of the trunk alone.
-	ErrTrunkUnproven = errors.New("the trunk is not known to be green")
-	// ErrNoControl asks for any green build, to show that CI itself works.
-	ErrNoControl = errors.New("no later build has been green, so CI itself may be failing")
-	// ErrNotAlone asks for a red build that ran with no other.
-	ErrNotAlone = errors.New("other checks ran beside it")
-)
-
 // MayReject returns nil if the red build proves that the batch is bad.
 func (g *Gate) MayReject(blame queue.Blame) error {
 	if err := g.mayReject(blame); err != nil {
@@ -44,12 +33,12 @@ func (g *Gate) mayReject(blame queue.Blame) error {
 	case g.lacked(build, b):
 		return errors.New("the build lacked something that is on the trunk now, and that it might need")
 	case trunk.At(build.Base).Health != queue.Green || trunk.Tip().Health.Failing():
-		return ErrTrunkUnproven
+		return errors.New("the trunk is not known to be green")
 	case trunk.LastGreen < build.ID || trunk.RejectedSinceGreen:
 		// An expired certificate fails every build that starts after the first to meet it.
-		return ErrNoControl
+		return errors.New("no later build has been green, so CI itself may be failing")
 	case g.snapshot.Rules.ConfirmAlone && !build.Alone:
-		return ErrNotAlone
+		return errors.New("other checks ran beside it")
 	}
 	return nil
 }

@@ -71,12 +71,13 @@ func (g *Gate) MayPass(b, dependency *queue.Batch, on *queue.Build) bool {
 	}
 	builds := g.Holding(dependency.ID)
 	suspected := slices.ContainsFunc(builds, g.Incriminates)
-	// If the two have only failed together, either may be at fault, and the earlier keeps its place.
+	// If the two have only failed together, either may be at fault, so a build of the dependency
+	// without the batch is waited for.
 	failedWithout := func(other *queue.Build) bool { return g.Incriminates(other) && !other.Holds(b.ID) }
 	live := func(other *queue.Build) bool {
 		switch older := other.ID < on.ID; {
 		case other.Holds(b.ID) && (suspected || !older):
-			return false // it is the dependency being built on top of the batch
+			return false // it holds the batch too, so the landing does not void it
 		case !older && !other.State.Pending():
 			return false // the older of two green builds has right of way, so they never wait for each other
 		}

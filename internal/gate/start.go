@@ -7,8 +7,8 @@ import (
 	"github.com/interlock/interlock/internal/queue"
 )
 
-// FreeSlots is how many more builds the budget allows.
-func (g *Gate) FreeSlots() int {
+// freeSlots is how many more builds the budget allows.
+func (g *Gate) freeSlots() int {
 	free := g.snapshot.Rules.Budget
 	for i := range g.snapshot.Builds {
 		if g.snapshot.Builds[i].State.HoldsSlot() {
@@ -19,7 +19,7 @@ func (g *Gate) FreeSlots() int {
 }
 
 func (g *Gate) mayStart(batches []queue.BatchID, alreadyStarted int) error {
-	if alreadyStarted >= g.FreeSlots() {
+	if alreadyStarted >= g.freeSlots() {
 		return fmt.Errorf("start %v: over the budget of %d", batches, g.snapshot.Rules.Budget)
 	}
 	for i, id := range batches {

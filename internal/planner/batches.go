@@ -64,6 +64,9 @@ func (p *step) readBatches() {
 		if b.Footprint.Everything {
 			p.universal.add(i)
 		}
+		if b.Priority == queue.Hotfix {
+			p.hotfixes.add(i)
+		}
 		for _, key := range b.Footprint.Keys {
 			if p.byKey[key] == nil {
 				p.byKey[key] = new(set)

@@ -73,12 +73,8 @@ func (p *step) canProve(red *queue.Build) bool {
 // cannot combine them with one that is ahead. So any active batches can be
 // built together, and of two rivals the earlier has its chance first.
 func (p *step) park() {
-	var urgent, ahead set
-	for i := range p.batches {
-		if p.batches[i].Priority == queue.Hotfix {
-			urgent = urgent.or(p.batches[i].stack).or(only(i))
-		}
-	}
+	urgent := p.withStacks(p.hotfixes)
+	var ahead set
 	for _, turn := range []set{urgent, p.inPlay.without(urgent)} {
 		for i := range turn.without(p.convicted).all() {
 			b := &p.batches[i]
@@ -113,12 +109,8 @@ func (p *step) rejection() *queue.Blame {
 
 // mayNeedDependency is stricter than the gate, which overlooks a dependency
 // that is a suspect: that one may have flaked, and be all that the batch lacks.
-// Only a convicted one is overlooked.
 func (p *step) mayNeedDependency(b *batch) bool {
 	return slices.ContainsFunc(b.Dependencies, func(id queue.BatchID) bool {
-		if i, inPlay := p.indexOf(id); inPlay {
-			return !p.convicted.has(i) || b.stack.has(i)
-		}
 		d := p.gate.Batch(id)
 		return d != nil && d.State.InFlight()
 	})

@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -45,4 +46,27 @@ func TestStrictOrderKeepsUpWithFailures(t *testing.T) {
 	for c, o := range r.Outcomes {
 		atMost(t, "a wait", o.At-s.Changes[c].Arrive, 6*checkTime)
 	}
+}
+
+func TestAHotfixDoesNotWaitForASlowChange(t *testing.T) {
+	s := slowThenQuick(50)
+	s.Changes[1].Priority = queue.Hotfix
+	r := s.play(t)
+	expect(t, r, nil)
+	atMost(t, "the hotfix's landing", r.Outcomes[1].At, 70)
+}
+
+// Quick changes are tried first, and fail for want of the slow one that they need.
+func TestAChainOfNeedsBlamesNobody(t *testing.T) {
+	eachSetting(t, 4, func(t *testing.T, s *story) {
+		for id := range s.Changes {
+			c := &s.Changes[id]
+			c.Build = 1000 / sim.Seconds(int(1)<<(2*id))
+			if c.Expected = c.Build; id > 0 {
+				c.Needs = []int{id - 1}
+			}
+			c.Keys = []queue.Key{queue.Key(fmt.Sprint(id)), queue.Key(fmt.Sprint(id + 1))}
+		}
+		expect(t, s.play(t), nil)
+	})
 }

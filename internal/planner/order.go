@@ -35,7 +35,7 @@ func (p *step) watchClock() {
 		switch {
 		case !b.open().mostOf(always):
 			b.soonest = b.eta
-		case b.Expected == 0:
+		case b.Expected == 0 || b.Priority == queue.Hotfix:
 			b.soonest = b.runTime
 		default:
 			p.rideOrRest(b)

@@ -28,6 +28,7 @@ type step struct {
 	inPlay  set
 	// universal is the batches whose footprint is everything.
 	universal set
+	hotfixes  set
 	// builds is those that hold a batch and have or may give a verdict, oldest first.
 	builds []*build
 	// typical is how long a build takes, in seconds; timed is false if that is a mere guess.

@@ -81,9 +81,9 @@ func (c *Controller) room(d pipeline.Decision, rules queue.Rules, creating int) 
 		return 0, err
 	}
 	g := gate.New(s)
-	s.Batches = slices.DeleteFunc(slices.Clone(s.Batches), func(b queue.Batch) bool { return !b.State.InFlight() })
+	flying := slices.DeleteFunc(slices.Clone(s.Batches), func(b queue.Batch) bool { return !b.State.InFlight() })
 	room = roomForAFix - creating
-	for _, extra := range s.Batches[min(c.limit, len(s.Batches)):] {
+	for _, extra := range flying[min(c.limit, len(flying)):] {
 		if !g.TriedOnRedTrunk(&extra) {
 			room--
 		}

@@ -131,8 +131,12 @@ func (s *step) plan() (queue.Plan, error) {
 	if refused != nil {
 		s.q.Logger.Error("the gate refused the planner", "error", refused)
 	}
-	s.wakeBy(plan.Wake)
-	if faults := s.state.Faults; faults.Holding() {
+	faults := s.state.Faults
+	// A step that stopped short wants the next at once, but only to start more builds.
+	if !faults.Holding() || plan.Wake.After(s.snapshot.Now) {
+		s.wakeBy(plan.Wake)
+	}
+	if faults.Holding() {
 		// One build at a time, and less and less often, until one gives a verdict.
 		if s.snapshot.Now.Before(faults.RetryAt()) {
 			plan.Start = nil
