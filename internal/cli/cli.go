@@ -18,7 +18,6 @@ import (
 
 	"github.com/interlock/interlock/internal/api"
 	"github.com/interlock/interlock/internal/config"
-	"github.com/interlock/interlock/internal/report"
 )
 
 // The exit statuses beside 0.
@@ -59,7 +58,7 @@ func Main() int {
 	}
 	root.AddCommand(demoCommand(), runCommand(), initCommand(), serveCommand(),
 		landCommand(connect), listCommand(connect), statusCommand(connect), logsCommand(connect), cancelCommand(connect),
-		simulateCommand())
+		conflictsCommand(), simulateCommand())
 
 	err := root.ExecuteContext(ctx)
 	if err == nil {
@@ -99,11 +98,11 @@ func addJSONFlag(cmd *cobra.Command, target *bool) {
 	cmd.Flags().BoolVar(target, "json", false, "print one JSON array of requests on stdout, and nothing else")
 }
 
-func writeJSON(w io.Writer, requests []report.Request) error {
+func writeJSON[T any](w io.Writer, items []T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(requests)
+	return encoder.Encode(items)
 }
 
 // prose is where text for people goes: stdout, unless JSON has that.

@@ -26,8 +26,7 @@ queues:
     repo: %q
     branch: %q
     strategy: merge  # or squash, rebase
-    conflicts: all   # or file, directory: faster, if your check allows it
-    # budget: 4      # checks at once; by default 4 for serve, and 1 for run
+%s    # budget: 4      # checks at once; by default 4 for serve, and 1 for run
     ci:
 %s      command: %q
       timeout: 60m
@@ -94,6 +93,7 @@ func writeConfig(ctx context.Context, branch, check string) error {
 		setup = fmt.Sprintf("      setup: %q\n", g.setup)
 	}
 
+	analyzer := suggestAnalyzer(ctx, top)
 	path := filepath.Join(top, config.FileName)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
@@ -102,7 +102,7 @@ func writeConfig(ctx context.Context, branch, check string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(file, starterConfig, config.DefaultListen, nameFor(branch), repo, branch, setup, g.check)
+	_, err = fmt.Fprintf(file, starterConfig, config.DefaultListen, nameFor(branch), repo, branch, analyzer.config, setup, g.check)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
@@ -112,6 +112,7 @@ func writeConfig(ctx context.Context, branch, check string) error {
 	} else {
 		fmt.Printf("Its check is: %s\n", g.check)
 	}
+	fmt.Println(analyzer.advice)
 	fmt.Println("Next: `interlock run BRANCH...` lands local branches; `interlock serve`, then `interlock land BRANCH`, runs the queue.")
 	return nil
 }

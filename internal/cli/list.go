@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -55,7 +56,8 @@ func listCommand(connect connector) *cobra.Command {
 
 func warnAbout(q *report.Queue) {
 	if q.Health == queue.Red {
-		fmt.Printf("The trunk of %s is red at %s; only a fix can land.\n", q.Name, q.Tip.Short())
+		sentence, _, _ := strings.Cut(q.Message, "\n")
+		fmt.Printf("The trunk of %s is red at %s: %s.\n", q.Name, q.Tip.Short(), printable(sentence))
 	}
 	if q.Hold != "" {
 		fmt.Printf("The queue %s is held: %s\n", q.Name, printable(q.Hold))

@@ -82,7 +82,7 @@ func (p *pile) land(ctx context.Context) (err error) {
 		return err
 	}
 
-	w := watch{service: s, requests: requests, progress: newProgress(out, requests, false), amend: p.noteUncommitted}
+	w := watch{service: s, requests: requests, progress: newProgress(out, requests, false), thorough: true, amend: p.noteUncommitted}
 	free := time.Now()
 	err = w.wait(ctx, func() bool {
 		if w.queue.Hold == "" {

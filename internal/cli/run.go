@@ -52,15 +52,19 @@ func runCommand() *cobra.Command {
 	f.StringVar(&s.Branch, "branch", "", "the trunk's `NAME` (default: the repository's default branch)")
 	f.BoolVar(&f.worktrees, "worktrees", false, "land what is checked out in each of the repository's worktrees")
 	f.IntVar(&s.Rules.Budget, "budget", 1, "run at most `N` checks at once")
-	f.StringVar((*string)(&s.Conflicts.By), "conflicts", string(s.Conflicts.By), "what makes two branches conflict, `BY` all, file or directory")
+	addConflictsFlag(f.FlagSet, &s.Conflicts)
 	f.StringVar((*string)(&s.Strategy), "strategy", string(s.Strategy), "merge, squash or rebase")
 	f.DurationVar(&s.Timeout, "timeout", s.Timeout, "stop a check that runs longer, as red")
 	f.BoolVar(&f.stack, "stack", false, "land them together or not at all")
 	f.BoolVar(&s.DryRun, "dry-run", false, "build and report, but move no branch")
-	f.StringVar(&f.configPath, "config", "", "take defaults from this `FILE` (default: "+config.FileName+", if there is one)")
-	f.StringVar((*string)(&f.queue), "queue", "", "take defaults from this `QUEUE` of the file")
+	f.addConfigFlags()
 	addJSONFlag(cmd, &f.asJSON)
 	return cmd
+}
+
+func (f *runFlags) addConfigFlags() {
+	f.StringVar(&f.configPath, "config", "", "take defaults from this `FILE` (default: "+config.FileName+", if there is one)")
+	f.StringVar((*string)(&f.queue), "queue", "", "take defaults from this `QUEUE` of the file")
 }
 
 // pile checks the command line, and everything that it names.
@@ -68,6 +72,19 @@ func (f *runFlags) pile(ctx context.Context, refs []string) (*pile, error) {
 	if len(refs) == 0 && !f.worktrees {
 		return nil, errors.New("name the branches to land, or pass --worktrees")
 	}
+	p, err := f.target(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(p.settings.Command) == "" {
+		return nil, errors.New("there is no check to run: give one with --check, such as --check 'make test'")
+	}
+	p.refs = refs
+	return p, p.surveyWorktrees(ctx, f.worktrees)
+}
+
+// target finds the repository, its trunk and the settings.
+func (f *runFlags) target(ctx context.Context) (*pile, error) {
 	if err := git.CheckVersion(ctx); err != nil {
 		return nil, err
 	}
@@ -76,7 +93,7 @@ func (f *runFlags) pile(ctx context.Context, refs []string) (*pile, error) {
 		return nil, err
 	}
 	remote := git.NewRemote(cmp.Or(f.repo, "."), here)
-	p := &pile{refs: refs, stack: f.stack, asJSON: f.asJSON}
+	p := &pile{stack: f.stack, asJSON: f.asJSON}
 	if top, ok := remote.WorkingClone(ctx); ok {
 		remote, p.clone = git.Remote(top), top
 	} else if f.repo == "" {
@@ -93,10 +110,8 @@ func (f *runFlags) pile(ctx context.Context, refs []string) (*pile, error) {
 		return nil, err
 	}
 	p.settings.Repo = remote
-	if p.settings.Branch, p.tip, err = remote.Trunk(ctx, p.settings.Branch); err != nil {
-		return nil, err
-	}
-	return p, p.surveyWorktrees(ctx, f.worktrees)
+	p.settings.Branch, p.tip, err = remote.Trunk(ctx, p.settings.Branch)
+	return p, err
 }
 
 // defaults reads the config file, if there is one, for all but the repository.
@@ -137,7 +152,7 @@ func (f *runFlags) override(s *config.Queue) error {
 		"check":     func() { s.Command = given.Command },
 		"setup":     func() { s.Setup = given.Setup },
 		"branch":    func() { s.Branch = given.Branch },
-		"conflicts": func() { s.Conflicts = given.Conflicts },
+		"conflicts": func() { s.Conflicts = overrideConflicts(s.Conflicts, given.Conflicts) },
 		"strategy":  func() { s.Strategy = given.Strategy },
 		"timeout":   func() { s.Timeout = given.Timeout },
 		"dry-run":   func() { s.DryRun = given.DryRun },
@@ -152,10 +167,7 @@ func (f *runFlags) override(s *config.Queue) error {
 	if err := config.ValidateBudget(s.Rules.Budget); err != nil {
 		return fmt.Errorf("--budget: %w", err)
 	}
-	switch {
-	case strings.TrimSpace(s.Command) == "":
-		return errors.New("there is no check to run: give one with --check, such as --check 'make test'")
-	case s.Timeout <= 0:
+	if s.Timeout <= 0 {
 		return fmt.Errorf("--timeout must be more than 0, but is %s", s.Timeout)
 	}
 	return cmp.Or(s.Strategy.Validate(), s.Conflicts.Validate())

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/sim/compare"
 	"github.com/interlock/interlock/internal/sim/history"
@@ -23,6 +24,7 @@ import (
 type simulateFlags struct {
 	*pflag.FlagSet
 	workload, repo, branch       string
+	conflicts                    conflict.Spec
 	commits                      int
 	assumed                      history.Assumptions
 	budgets                      []string
@@ -55,12 +57,12 @@ func simulateCommand() *cobra.Command {
 	}
 	f.FlagSet = cmd.Flags()
 	f.SortFlags = false
-	a, defaults := &f.assumed, config.Defaults()
+	a := &f.assumed
 	f.StringVar(&f.workload, "workload", "", "simulate the workload in this JSON `FILE`")
 	f.StringVar(&f.repo, "repo", "", "replay the history of the repository at this `PATH`")
 	f.StringVar(&f.branch, "branch", "", "the trunk's `NAME` (default: the repository's default branch)")
 	f.IntVar(&f.commits, "commits", 1000, "replay the latest `N` commits")
-	f.StringVar((*string)(&a.Conflicts.By), "conflicts", string(defaults.Conflicts.By), "what makes two changes conflict, `BY` all, file or directory")
+	addConflictsFlag(f.FlagSet, &f.conflicts)
 	f.Float64Var(&a.FailureRate, "failure-rate", 0.05, "assume that this `SHARE` of changes fail in the queue")
 	f.Float64Var(&a.FlakeRate, "flake-rate", 0.01, "assume that this `SHARE` of builds fail for no reason")
 	f.DurationVar(&a.BuildTime, "build-time", 20*time.Minute, "assume that the median build takes this long")

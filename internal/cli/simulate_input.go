@@ -8,8 +8,11 @@ import (
 	"os"
 	"time"
 
+	"github.com/interlock/interlock/internal/ci/command"
 	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/sim"
 	"github.com/interlock/interlock/internal/sim/history"
 )
@@ -51,7 +54,10 @@ func (f *simulateFlags) checkAssumptions() error {
 	case !within(a.SpeedUp, 0.001, 1e6):
 		return fmt.Errorf("--speed-up must be from 0.001 to 1000000, but is %g", a.SpeedUp)
 	}
-	return f.assumed.Conflicts.Validate()
+	if f.repo == "" && f.conflicts.ReadsGraph() {
+		return fmt.Errorf("--conflicts %s reads a repository's files: add --repo PATH", f.conflicts)
+	}
+	return f.conflicts.Validate()
 }
 
 func (f *simulateFlags) load(ctx context.Context) (*sim.Workload, sim.Source, error) {
@@ -62,8 +68,23 @@ func (f *simulateFlags) load(ctx context.Context) (*sim.Workload, sim.Source, er
 	if err != nil {
 		return nil, sim.Source{}, err
 	}
-	w, err := h.Workload(ctx, f.assumed)
-	return w, h.Source(f.assumed), err
+	if err := f.analyze(ctx, h); err != nil {
+		return nil, sim.Source{}, err
+	}
+	return h.Workload(f.assumed), h.Source(f.assumed), nil
+}
+
+func (f *simulateFlags) analyze(ctx context.Context, h *history.History) error {
+	if !f.conflicts.ReadsGraph() {
+		return h.Analyze(ctx, conflict.New(f.conflicts, nil, command.Site{}))
+	}
+	var commits []queue.Commit
+	for _, c := range h.Commits {
+		commits = append(commits, c.Diff.From, c.Diff.To)
+	}
+	return withAnalyzer(ctx, f.conflicts, git.Remote(h.Dir), commits, nil, func(_ *git.Mirror, analyzer *conflict.Analyzer) error {
+		return h.Analyze(ctx, analyzer)
+	})
 }
 
 func (f *simulateFlags) history(ctx context.Context) (*history.History, error) {

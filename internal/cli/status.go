@@ -31,6 +31,9 @@ func statusCommand(connect connector) *cobra.Command {
 			if r.Commit != "" {
 				fmt.Fprintf(&text, "commit      %s\n", r.Commit)
 			}
+			if r.Everything != "" {
+				fmt.Fprintf(&text, "conflicts   with everything, because %s\n", r.Everything)
+			}
 			fmt.Fprintf(&text, "%s%s\n", idLine("depends on", r.DependsOn), idLine("blocks", r.Blocks))
 			for _, event := range r.History {
 				fmt.Fprintf(&text, "%s  %s\n", event.At.Local().Format(time.DateTime), event.Text)

@@ -74,6 +74,16 @@ func (s *summary) notes(ctx context.Context, landed int) (notes []string) {
 	if s.settings.Rules.Budget > 1 && some(func(r report.Request) bool { return strings.Contains(r.Message, pipeline.Flake) }) {
 		notes = append(notes, "A check failed and later passed. If checks that run side by side share a port or a database, give each its own with $INTERLOCK_SLOT, or use --budget 1.")
 	}
+	if s.queue.Health == queue.Red && len(s.queue.Independent) > 0 {
+		var refs []string
+		for _, r := range s.requests {
+			if slices.Contains(s.queue.Independent, r.ID) {
+				refs = append(refs, r.Ref)
+			}
+		}
+		notes = append(notes, fmt.Sprintf("The trunk is red: %s landed as independent under conflicts: %s, in a combination that no build had run. Fix %s, and choose an analyzer that sees how they meet.",
+			strings.Join(refs, ", "), s.settings.Conflicts, branch))
+	}
 	if landed > 0 && !s.settings.DryRun {
 		notes = append(notes, fmt.Sprintf("%s is now at %s.", branch, s.queue.Tip.Short()))
 		if s.clone != "" && s.settings.Repo.Origin(ctx) != "" {
@@ -85,8 +95,11 @@ func (s *summary) notes(ctx context.Context, landed int) (notes []string) {
 
 // printLogs shows the end of each log that explains a failure, and keeps the whole.
 func (s *summary) printLogs(ctx context.Context) error {
-	shown := map[queue.BuildID]bool{}
-	for _, r := range s.requests {
+	shown, subjects := map[queue.BuildID]bool{}, s.requests
+	if s.queue.Health == queue.Red {
+		subjects = append(slices.Clip(subjects), report.Request{Queue: s.queue.Name, Reason: queue.TrunkRed, Build: s.queue.RedBuild, Message: s.queue.Message})
+	}
+	for _, r := range subjects {
 		tail, subject := logTail(&r), r.Ref
 		if tail == "" || shown[r.Build] || r.State == report.Landed {
 			continue

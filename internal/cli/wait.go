@@ -24,6 +24,8 @@ type watch struct {
 	requests []report.Request
 	queue    report.Queue
 	progress *progress
+	// thorough also waits for the verdict on a trunk that is an untested combination.
+	thorough, saidSo bool
 	// amend, if set, corrects each report with what only the caller knows.
 	amend func(*report.Request)
 }
@@ -38,7 +40,7 @@ func (w *watch) wait(ctx context.Context, enough func() bool) error {
 		case err == nil:
 			answered = time.Now()
 			w.progress.show(&w.queue, w.requests)
-			if !slices.ContainsFunc(w.requests, func(r report.Request) bool { return !r.State.Ended() }) || enough() {
+			if w.done() || enough() {
 				return nil
 			}
 		case !errors.As(err, new(*api.NoAnswerError)) || time.Since(answered) > patience:
@@ -55,6 +57,18 @@ func (w *watch) wait(ctx context.Context, enough func() bool) error {
 		case <-time.After(max(pause, min(share*time.Since(asked), time.Second))):
 		}
 	}
+}
+
+func (w *watch) done() bool {
+	if slices.ContainsFunc(w.requests, func(r report.Request) bool { return !r.State.Ended() }) {
+		return false
+	}
+	waits := w.thorough && w.queue.Untested
+	if waits && !w.saidSo {
+		w.saidSo = true
+		w.progress.notify("No build has run this combination of landings; building the trunk to be sure.")
+	}
+	return !waits
 }
 
 // refresh reads the queue, and the live requests in brief or else all of them in full.

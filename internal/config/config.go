@@ -145,7 +145,10 @@ func from(dir, path string) string {
 func (f fileQueue) settle(dir string) (Queue, error) {
 	q := Defaults()
 	q.Repo, q.Branch, q.DryRun = git.NewRemote(string(f.Repo), dir), string(f.Branch), f.DryRun
-	q.Strategy, q.Conflicts, q.Rules.Order = cmp.Or(f.Strategy, q.Strategy), cmp.Or(conflict.Spec(f.Conflicts), q.Conflicts), cmp.Or(f.Order, q.Rules.Order)
+	q.Strategy, q.Rules.Order = cmp.Or(f.Strategy, q.Strategy), cmp.Or(f.Order, q.Rules.Order)
+	if f.Conflicts != nil {
+		q.Conflicts = conflict.Spec(*f.Conflicts)
+	}
 	q.Command, q.Setup = string(f.CI.Command), string(f.CI.Setup)
 	q.Poll, q.Timeout = cmp.Or(time.Duration(f.Poll), q.Poll), cmp.Or(time.Duration(f.CI.Timeout), q.Timeout)
 	if f.Grouping != nil {

@@ -88,24 +88,37 @@ func TestAMistakeIsNamed(t *testing.T) {
 		inQueue("budgte: 4"):                  `line 5, column 5: unknown key "budgte"`,
 		inQueue("conflicts: {by: all, x: 1}"): `unknown key "x"`,
 		inQueue("conflicts: folder"):          `queues.main.conflicts: unknown analyzer "folder": use one of all, file, directory`,
-		inQueue("conflicts: {by: file, depth: 1}"):                    "depth is an option of the analyzer directory",
-		inQueue("strategy: ff"):                                       `queues.main.strategy: unknown strategy "ff"`,
-		inQueue("order: loose"):                                       `queues.main.order: unknown order "loose"`,
-		inQueue("budget: 0"):                                          "queues.main.budget: it must be from 1",
-		inQueue("budget: 2.5"):                                        `line 5, column 13: "2.5" is not a whole number`,
-		inQueue("poll: 60"):                                           `"60" is not a length of time with a unit`,
-		inQueue("grouping: maybe"):                                    `line 5, column 15: "maybe"`,
-		inQueue("branch: [a]"):                                        "line 5, column 13: a single value",
-		inQueue("repo: again"):                                        `"repo" already defined`,
-		inQueue("") + "---\n" + inQueue(""):                           "second document",
-		inQueue("") + "listen: 7420":                                  `listen: "7420" is not HOST:PORT`,
-		inQueue("") + "database: mysql://x":                           "database: it must be a postgres:// URL",
-		inQueue("") + "tokens: [{name: a, role: root, token_env: T}]": `tokens, entry 1: unknown role "root"`,
-		inQueue("") + "tokens: [{name: a, role: read}]":               "either token_env or token_file",
-		"queues:\n  main:\n    repo: r\n":                             "queues.main.ci.command: it is missing",
-		"queues:\n  main:\n":                                          "queues.main.repo: it is missing",
-		"queues:\n  a/b: {repo: r}\n":                                 `queue name "a/b"`,
-		"database: postgres://me:secret@db\nqueus:\n":                 `unknown key "queus"`,
+		inQueue("conflicts: {by: file, depth: 1}"):                                 "depth is an option of the analyzer directory",
+		inQueue("conflicts: []"):                                                   "the list of analyzers is empty",
+		inQueue("conflicts: {ignore: docs/}"):                                      "by: it is missing",
+		inQueue("conflicts: {by: {by: go}}"):                                       "line 5",
+		inQueue("conflicts: [go, {by: command}]"):                                  "conflicts: entry 2: the analyzer command needs a command",
+		inQueue("conflicts: [go, {by: file, path: x}]"):                            `unknown key "path"`,
+		inQueue("conflicts: [[go]]"):                                               "entry 1: an entry cannot be a list",
+		inQueue("conflicts: {by: go, always: ['a[']}"):                             `always: "a[" is not a glob`,
+		inQueue("conflicts: {by: go, ignore: ['!a']}"):                             "cannot be negated",
+		inQueue("conflicts: {by: go, timeout: 1m}"):                                "timeout is an option of the analyzer command, not of go",
+		inQueue("conflicts: scopes"):                                               "the analyzer scopes needs some",
+		inQueue("conflicts: {by: scopes, scopes: {a: {paths: a, depends_on: b}}}"): `scopes.a.depends_on: unknown scope "b": use one of a`,
+		inQueue("conflicts: {by: scopes, scopes: {a: {path: a}}}"):                 `unknown key "path"`,
+		inQueue("conflicts: {by: scopes, scopes: {a: }}"):                          "scopes.a",
+		inQueue("strategy: ff"):                                                    `queues.main.strategy: unknown strategy "ff"`,
+		inQueue("order: loose"):                                                    `queues.main.order: unknown order "loose"`,
+		inQueue("budget: 0"):                                                       "queues.main.budget: it must be from 1",
+		inQueue("budget: 2.5"):                                                     `line 5, column 13: "2.5" is not a whole number`,
+		inQueue("poll: 60"):                                                        `"60" is not a length of time with a unit`,
+		inQueue("grouping: maybe"):                                                 `line 5, column 15: "maybe"`,
+		inQueue("branch: [a]"):                                                     "line 5, column 13: a single value",
+		inQueue("repo: again"):                                                     `"repo" already defined`,
+		inQueue("") + "---\n" + inQueue(""):                                        "second document",
+		inQueue("") + "listen: 7420":                                               `listen: "7420" is not HOST:PORT`,
+		inQueue("") + "database: mysql://x":                                        "database: it must be a postgres:// URL",
+		inQueue("") + "tokens: [{name: a, role: root, token_env: T}]":              `tokens, entry 1: unknown role "root"`,
+		inQueue("") + "tokens: [{name: a, role: read}]":                            "either token_env or token_file",
+		"queues:\n  main:\n    repo: r\n":                                          "queues.main.ci.command: it is missing",
+		"queues:\n  main:\n":                                                       "queues.main.repo: it is missing",
+		"queues:\n  a/b: {repo: r}\n":                                              `queue name "a/b"`,
+		"database: postgres://me:secret@db\nqueus:\n":                              `unknown key "queus"`,
 	} {
 		_, err := load(t, t.TempDir(), text)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), config.FileName) || strings.Contains(err.Error(), "secret") {
@@ -125,5 +138,21 @@ func TestSecrets(t *testing.T) {
 	t.Setenv("ANN_TOKEN", " ")
 	if _, err := (config.Token{Env: "ANN_TOKEN"}).Secret(); err == nil || !strings.Contains(err.Error(), "ANN_TOKEN, which is empty") {
 		t.Errorf("from an empty variable: %v", err)
+	}
+}
+
+func TestEveryWayToWriteAnAnalyzer(t *testing.T) {
+	golang := conflict.Spec{By: conflict.Go, Paths: conflict.Globs{"svc/"}}
+	for text, want := range map[string]conflict.Spec{
+		"go":                           {By: conflict.Go},
+		"[{by: go, paths: svc/}, all]": {List: []conflict.Spec{golang, {By: conflict.All}}},
+		"{by: [{by: go, paths: [svc/]}], always: [a, 1.10]}": {List: []conflict.Spec{golang}, Always: conflict.Globs{"a", "1.10"}},
+		"{by: command, command: ./x, timeout: 1m}":           {By: conflict.Command, Command: "./x", Timeout: time.Minute},
+		"by: scopes\nscopes:\n  db: &db [db/]\n  1.10: *db\n  api: {paths: api/, depends_on: [db, 1.10]}": {By: conflict.Scopes, Scopes: map[conflict.ScopeName]conflict.Scope{
+			"db": {Paths: conflict.Globs{"db/"}}, "1.10": {Paths: conflict.Globs{"db/"}}, "api": {Paths: conflict.Globs{"api/"}, DependsOn: []conflict.ScopeName{"db", "1.10"}}}},
+	} {
+		if got, err := config.ParseConflicts(text); err != nil || got.Validate() != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %v\ngot  %+v\nwant %+v", text, err, got, want)
+		}
 	}
 }

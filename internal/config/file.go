@@ -9,7 +9,6 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 
-	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/queue"
 )
 
@@ -34,7 +33,7 @@ type fileQueue struct {
 	Branch    text           `yaml:"branch"`
 	Strategy  queue.Strategy `yaml:"strategy"`
 	Budget    *whole         `yaml:"budget"`
-	Conflicts analyzer       `yaml:"conflicts"`
+	Conflicts *analyzer      `yaml:"conflicts"`
 	Order     queue.Order    `yaml:"order"`
 	Grouping  *bool          `yaml:"grouping"`
 	DryRun    bool           `yaml:"dry_run"`
@@ -97,14 +96,41 @@ func (d *duration) UnmarshalYAML(node ast.Node) error {
 	return nil
 }
 
-// analyzer is a name, or a mapping with by: and options.
-type analyzer conflict.Spec
+type shape int
 
-func (a *analyzer) UnmarshalYAML(decode func(any) error) error {
-	if decode(&a.By) == nil {
-		return nil
+const (
+	scalar shape = iota
+	sequence
+	mapping
+)
+
+// shapeOf looks at a value that may be written in several ways.
+func shapeOf(decode func(any) error) shape {
+	var value any
+	_ = decode(&value) // decoding it in earnest gives the error
+	switch value.(type) {
+	case []any:
+		return sequence
+	case map[string]any:
+		return mapping
 	}
-	return decode((*conflict.Spec)(a))
+	return scalar
+}
+
+// list is some texts. A lone one needs no brackets.
+type list[T ~string] []T
+
+func (l *list[T]) UnmarshalYAML(decode func(any) error) (err error) {
+	texts := make([]text, 1)
+	if shapeOf(decode) == sequence {
+		err = decode(&texts)
+	} else {
+		err = decode(&texts[0])
+	}
+	for _, t := range texts {
+		*l = append(*l, T(t))
+	}
+	return err
 }
 
 func at(node ast.Node, problem string) error {

@@ -1,96 +1,171 @@
 // Package conflict holds the analyzers, which say what a change affects and so
 // which changes must be built together.
+//
+// Doubt always widens a footprint. A file that no analyzer can place conflicts
+// with everything, as does a change on which one fails, or that adds an edge to
+// the graph: the footprints of the other changes were computed without that edge.
 package conflict
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/conflict/gograph"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/queue"
 )
 
-// Analyzer works out footprints, and compares them.
-type Analyzer interface {
-	// Keys is what a change affects beyond its own paths. It may be slow, and is
-	// never called under the queue's lock.
-	Keys(ctx context.Context, diff git.Diff) (queue.Footprint, error)
-	// Conflicting picks the candidates that conflict with a batch, in their
-	// order. It is called under the lock, and only compares stored footprints.
+// Comparer picks the candidates that conflict with a batch, in their order. It is
+// called under the queue's lock, and only compares stored footprints.
+type Comparer interface {
 	Conflicting(ctx context.Context, batch *queue.Batch, candidates []queue.Batch) ([]queue.BatchID, error)
 }
 
-// Factory gives each queue's analyzer.
-type Factory func(queue.Name) (Analyzer, error)
+// Factory gives each queue's analyzer, as far as dependency analysis needs it.
+type Factory func(queue.Name) (Comparer, error)
 
-// Kind names an analyzer.
-type Kind string
-
-// The analyzers.
-const (
-	All       Kind = "all"
-	File      Kind = "file"
-	Directory Kind = "directory"
-)
-
-// Spec chooses an analyzer and its options.
-type Spec struct {
-	By Kind `yaml:"by"`
-	// Depth makes Directory look at only the first so many parts of a path; 0 for all.
-	Depth int `yaml:"depth"`
+// Analyzer works out footprints, and compares them. It is safe for concurrent use.
+type Analyzer struct {
+	Spec
+	// finders has one for each of the spec's parts.
+	finders []finder
 }
 
-// Validate refuses an unknown analyzer, or an option that it does not have.
-func (s Spec) Validate() error {
-	switch err := queue.OneOf("analyzer", s.By, All, File, Directory); {
-	case err != nil:
-		return err
-	case s.Depth < 0:
-		return fmt.Errorf("depth must not be negative, but is %d", s.Depth)
-	case s.Depth > 0 && s.By != Directory:
-		return fmt.Errorf("depth is an option of the analyzer %s, not of %s", Directory, s.By)
-	}
-	return nil
+// finder is one kind of analyzer. A diff's Paths are the ones that are its business.
+type finder func(ctx context.Context, diff git.Diff) (finding, error)
+
+type finding struct {
+	reach    map[queue.Key]Reach
+	unplaced []string
+	newEdge  string
+	reshapes bool
 }
 
-// String is the same for two specs only if their footprints can be compared.
-func (s Spec) String() string {
-	if s.Depth > 0 {
-		return fmt.Sprintf("%s (depth %d)", s.By, s.Depth)
+// New makes the analyzer of a valid spec. Only one that reads a graph needs a
+// mirror, and only a command needs a site.
+func New(s Spec, mirror *git.Mirror, site command.Site) *Analyzer {
+	a, graphs, asker := &Analyzer{Spec: s}, gograph.New(mirror), &command.Asker{Site: site}
+	for _, part := range s.parts() {
+		var find finder
+		switch part.By {
+		case All:
+			find = byAll
+		case File:
+			find = byFile
+		case Directory:
+			find = byDirectory(part.Depth)
+		case Go:
+			find = byGo(graphs)
+		case Scopes:
+			find = byScopes(part.Scopes)
+		case Command:
+			find = newProgram(part, mirror, asker).find
+		}
+		a.finders = append(a.finders, find)
 	}
-	return string(s.By)
+	return a
 }
 
-// New makes the analyzer of a valid spec.
-func New(s Spec) Analyzer {
-	switch s.By {
-	case File:
-		return byFile{}
-	case Directory:
-		return byDirectory{depth: s.Depth}
-	default:
-		return byAll{}
-	}
-}
-
-// attempts is how often an analyzer is asked before it is given up on.
-const attempts = 3
-
-// Footprint is a change's paths, plus what the analyzer adds. If the analyzer
-// keeps failing, the footprint is everything, and its error is returned with it.
-func Footprint(ctx context.Context, a Analyzer, diff git.Diff) (queue.Footprint, error) {
-	keys := make([]queue.Key, len(diff.Paths))
-	for i, path := range diff.Paths {
-		keys[i] = queue.PathKey(path)
-	}
-	footprint := queue.NewFootprint(keys...)
-	var err error
-	for range attempts {
-		var added queue.Footprint
-		if added, err = a.Keys(ctx, diff); err == nil {
-			return footprint.Union(added), nil
+// Conflicting implements Comparer, by the definition: two footprints share a key.
+func (*Analyzer) Conflicting(_ context.Context, batch *queue.Batch, candidates []queue.Batch) ([]queue.BatchID, error) {
+	var ids []queue.BatchID
+	for i := range candidates {
+		if batch.Footprint.Conflicts(candidates[i].Footprint) {
+			ids = append(ids, candidates[i].ID)
 		}
 	}
-	footprint.Everything = true
-	return footprint, err
+	return ids, nil
+}
+
+// Analyze finds what a change affects. It may be slow, and must not be called under
+// the queue's lock. Its only error is ctx's: any other makes the footprint everything.
+func (a *Analyzer) Analyze(ctx context.Context, diff git.Diff) (Effect, error) {
+	e := Effect{reach: map[queue.Key]Reach{}}
+	for _, path := range diff.Paths {
+		e.reach[queue.PathKey(path)] = edited
+	}
+	widest := a.find(ctx, diff, &e)
+	keys := make([]queue.Key, 0, len(e.reach))
+	for key := range e.reach {
+		keys = append(keys, key)
+	}
+	e.Affected = widest.Union(queue.NewFootprint(keys...))
+	// What conflicts with everything may have done anything to the graph.
+	e.Reshapes = a.ReadsGraph() && (e.Reshapes || e.Footprint().Everything)
+	return e, ctx.Err()
+}
+
+// find fills in an effect, and returns Everything if that is called for.
+func (a *Analyzer) find(ctx context.Context, diff git.Diff, e *Effect) queue.Footprint {
+	if i := slices.IndexFunc(diff.Paths, a.always); i >= 0 {
+		return queue.Everything(fmt.Sprintf("it changes %s, which is listed under always", diff.Paths[i]))
+	}
+	shares, placings := a.route(diff.Paths)
+	for i, find := range a.finders {
+		share := diff
+		if share.Paths = shares[i]; len(share.Paths) == 0 {
+			continue
+		}
+		found, err := retry(ctx, find, share)
+		if err != nil {
+			failure := queue.Everything(fmt.Sprintf("the analyzer %s failed: %s", a.parts()[i].By, strings.Join(strings.Fields(err.Error()), " ")))
+			failure.Failed = true
+			return failure
+		}
+		e.add(found)
+		for _, path := range found.unplaced {
+			placings[path]--
+		}
+	}
+	if i := slices.IndexFunc(diff.Paths, func(path string) bool { return placings[path] <= 0 }); i >= 0 {
+		return queue.Everything(fmt.Sprintf("the analyzer cannot place %s", diff.Paths[i]))
+	}
+	return queue.Footprint{}
+}
+
+func (a *Analyzer) always(path string) bool {
+	return a.Always.match(path) || slices.ContainsFunc(a.List, func(entry Spec) bool { return entry.Always.match(path) })
+}
+
+// route deals paths out to the parts. It counts for each path the parts that may
+// place it; one that is ignored by all that it concerns counts as placed.
+func (a *Analyzer) route(paths []string) (shares [][]string, placings map[string]int) {
+	parts := a.parts()
+	shares, placings = make([][]string, len(parts)), make(map[string]int, len(paths))
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		if a.Ignore.match(path) {
+			placings[path] = 1
+			continue
+		}
+		named, ignored := slices.ContainsFunc(parts, func(part Spec) bool { return part.Paths.match(path) }), false
+		for i, part := range parts {
+			switch {
+			case part.Ignore.match(path):
+				ignored = true
+			case part.Paths.match(path), len(part.Paths) == 0 && !named:
+				shares[i] = append(shares[i], path)
+				placings[path]++
+			}
+		}
+		if ignored && placings[path] == 0 {
+			placings[path] = 1
+		}
+	}
+	return shares, placings
+}
+
+// retry asks an analyzer up to three times. A timeout is final, since the queue's
+// other requests wait meanwhile.
+func retry(ctx context.Context, find finder, diff git.Diff) (found finding, err error) {
+	const attempts = 3
+	for range attempts {
+		if found, err = find(ctx, diff); err == nil || ctx.Err() != nil || errors.As(err, new(timeoutError)) {
+			break
+		}
+	}
+	return found, err
 }

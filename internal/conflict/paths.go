@@ -9,48 +9,27 @@ import (
 	"github.com/interlock/interlock/internal/queue"
 )
 
-// sharedKeys finds conflicts by the definition: two footprints share a key.
-type sharedKeys struct{}
-
-func (sharedKeys) Conflicting(_ context.Context, batch *queue.Batch, candidates []queue.Batch) ([]queue.BatchID, error) {
-	var ids []queue.BatchID
-	for i := range candidates {
-		if batch.Footprint.Conflicts(candidates[i].Footprint) {
-			ids = append(ids, candidates[i].ID)
-		}
-	}
-	return ids, nil
-}
+const allKey = queue.Key(All)
 
 // byAll makes every two changes conflict.
-type byAll struct{ sharedKeys }
-
-func (byAll) Keys(_ context.Context, diff git.Diff) (queue.Footprint, error) {
-	if len(diff.Paths) == 0 {
-		return queue.Footprint{}, nil
-	}
-	return queue.NewFootprint(queue.Key(All)), nil
+func byAll(context.Context, git.Diff) (finding, error) {
+	return finding{reach: map[queue.Key]Reach{allKey: edited}}, nil
 }
 
 // byFile adds nothing to a change's paths.
-type byFile struct{ sharedKeys }
-
-func (byFile) Keys(context.Context, git.Diff) (queue.Footprint, error) { return queue.Footprint{}, nil }
+func byFile(context.Context, git.Diff) (finding, error) { return finding{}, nil }
 
 // byDirectory adds the directory of each path.
-type byDirectory struct {
-	sharedKeys
-	depth int
-}
-
-func (a byDirectory) Keys(_ context.Context, diff git.Diff) (queue.Footprint, error) {
-	keys := make([]queue.Key, len(diff.Paths))
-	for i, p := range diff.Paths {
-		parts := strings.Split(path.Dir(strings.ToValidUTF8(p, "\uFFFD")), "/")
-		if a.depth > 0 {
-			parts = parts[:min(len(parts), a.depth)]
+func byDirectory(depth int) finder {
+	return func(_ context.Context, diff git.Diff) (finding, error) {
+		found := finding{reach: map[queue.Key]Reach{}}
+		for _, p := range diff.Paths {
+			parts := strings.Split(path.Dir(p), "/")
+			if depth > 0 {
+				parts = parts[:min(len(parts), depth)]
+			}
+			found.reach[queue.NewKey("dir", path.Join(parts...))] = edited
 		}
-		keys[i] = queue.Key("dir:" + path.Join(parts...))
+		return found, nil
 	}
-	return queue.NewFootprint(keys...), nil
 }

@@ -32,7 +32,7 @@ func (g *Gate) mayReject(blame queue.Blame) error {
 	switch {
 	case g.lacked(build, b):
 		return errors.New("the build lacked something that is on the trunk now, and that it might need")
-	case trunk.At(build.Base).Health != queue.Green || trunk.Tip().Health.Failing():
+	case trunk.At(build.Base).Health != queue.Green || trunk.Untested(build.Base) || trunk.Tip().Health.Failing():
 		return errors.New("the trunk is not known to be green")
 	case trunk.LastGreen < build.ID || trunk.RejectedSinceGreen:
 		// An expired certificate fails every build that starts after the first to meet it.

@@ -37,7 +37,7 @@ func (s *server) carryOut(plan queue.Plan) {
 		s.build(id).State = queue.BuildStopping
 	}
 	if l := plan.Land; l != nil {
-		s.Trunk.Land("landed", l.Group, s.build(l.Build))
+		s.Trunk.Land("landed", l.Group, s.build(l.Build), false)
 		for _, id := range l.Group {
 			s.batch(id).State = queue.BatchSucceeded
 		}

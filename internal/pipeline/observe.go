@@ -26,8 +26,8 @@ type news struct {
 	// landed is set if the intent's commit is on the trunk.
 	landed bool
 	// direct is the footprint of all else that moved it; nil if nothing did.
-	direct *queue.Footprint
-	forced bool
+	direct           *queue.Footprint
+	forced, reshapes bool
 }
 
 // Observe looks at the remote, and records what has happened there: the queue's
@@ -116,11 +116,12 @@ func (q *Queue) compare(ctx context.Context, before *known, tip queue.Commit) (*
 	if err != nil {
 		return nil, err
 	}
-	footprint := queue.Footprint{Everything: true}
-	if forward {
-		footprint, err = q.FootprintBetween(ctx, from, tip)
+	if n.forced = !forward; n.forced {
+		n.direct, n.reshapes = new(queue.Everything("it was not a fast-forward")), q.Analyzer.ReadsGraph()
+		return n, nil
 	}
-	n.direct, n.forced = &footprint, !forward
+	effect, err := q.AnalyzeBetween(ctx, from, tip)
+	n.direct, n.reshapes = new(effect.Footprint()), effect.Reshapes
 	return n, err
 }
 
@@ -150,7 +151,10 @@ func (q *Queue) recordTrunk(d Decision, before *known, n *news) error {
 	}
 	trunk.Push(n.tip, *n.direct)
 	if n.forced {
-		trunk.LastPassed = ""
+		trunk.LastPassed, trunk.Independent = "", nil
+	}
+	if n.reshapes {
+		trunk.Reshaped = trunk.Tip().Seq
 	}
 	if err := d.PutTrunk(&trunk, trunk.Tip()); err != nil {
 		return err

@@ -14,6 +14,9 @@ package pipeline
 import (
 	"context"
 	"log/slog"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/interlock/interlock/internal/buildlog"
 	"github.com/interlock/interlock/internal/ci/command"
@@ -31,6 +34,7 @@ const (
 	Validate           consumer.TopicKey = "validate"
 	Batch              consumer.TopicKey = "batch"
 	DependencyAnalysis consumer.TopicKey = "dependency-analysis"
+	Reanalyze          consumer.TopicKey = "reanalyze"
 	Speculate          consumer.TopicKey = "speculate"
 	Build              consumer.TopicKey = "build"
 	Merge              consumer.TopicKey = "merge"
@@ -61,7 +65,7 @@ type Queue struct {
 	Store    storage.Store
 	Topics   consumer.TopicRegistry
 	Mirror   *git.Mirror
-	Analyzer conflict.Analyzer
+	Analyzer *conflict.Analyzer
 	Runner   *command.Runner
 	Logs     *buildlog.Store
 	Logger   *slog.Logger
@@ -92,22 +96,45 @@ func (q *Queue) Wake(ctx context.Context, topics ...consumer.TopicKey) {
 	}
 }
 
-// Footprint is what the change between two commits affects.
-func (q *Queue) Footprint(ctx context.Context, diff git.Diff) (queue.Footprint, error) {
-	footprint, err := conflict.Footprint(ctx, q.Analyzer, diff)
-	if err != nil && ctx.Err() == nil {
-		q.Logger.Warn("the analyzer failed, so the change conflicts with everything", "error", err)
+// Analyze finds what a change affects.
+func (q *Queue) Analyze(ctx context.Context, diff git.Diff) (conflict.Effect, error) {
+	effect, err := q.Analyzer.Analyze(ctx, diff)
+	if err == nil && effect.Affected.Failed {
+		q.Logger.Warn("a change conflicts with everything", "cause", effect.Affected.Cause)
 	}
-	return footprint, ctx.Err()
+	return effect, err
 }
 
-// FootprintBetween is Footprint for two commits that are yet to be compared.
-func (q *Queue) FootprintBetween(ctx context.Context, from, to queue.Commit) (queue.Footprint, error) {
+// AnalyzeBetween is Analyze for two commits that are yet to be compared.
+func (q *Queue) AnalyzeBetween(ctx context.Context, from, to queue.Commit) (conflict.Effect, error) {
 	diff, err := q.Mirror.Diff(ctx, from, to)
 	if err != nil {
-		return queue.Footprint{}, err
+		return conflict.Effect{}, err
 	}
-	return q.Footprint(ctx, diff)
+	return q.Analyze(ctx, diff)
+}
+
+// Footprints is what each request affects if it is put on a trunk commit.
+func (q *Queue) Footprints(ctx context.Context, tip queue.Commit, requests []queue.Request) ([]queue.Footprint, error) {
+	trunk, err := q.Mirror.Compose(ctx, tip, requests)
+	if err != nil {
+		return nil, err
+	}
+	footprints := make([]queue.Footprint, len(requests))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range requests {
+		workers.Go(func() error {
+			trial, err := trunk.Try(ctx, &requests[i])
+			if err != nil {
+				return err
+			}
+			effect, err := q.Analyze(ctx, trial.Diff)
+			footprints[i] = effect.Footprint()
+			return err
+		})
+	}
+	return footprints, workers.Wait()
 }
 
 // Describe names a request for people, as "ref (QUEUE/N)".

@@ -31,7 +31,10 @@ func (q *Queue) Settle(d Decision, state *queue.State) error {
 	if err := d.Learn(g, group...); err != nil {
 		return err
 	}
-	s.Trunk.Land(intent.Commit, landing.Group, g.Build(landing.Build))
+	s.Trunk.Land(intent.Commit, landing.Group, g.Build(landing.Build), intent.Combined)
+	if intent.Reshapes {
+		s.Trunk.Reshaped = s.Trunk.Tip().Seq
+	}
 	if err := d.PutTrunk(&s.Trunk, s.Trunk.Tip()); err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (p *step) blameAwaitsTrunk() bool {
 // later green one to prove it bad; nil if there is none.
 func (p *step) firstOnGreenTrunk(b *batch) *queue.Build {
 	for _, red := range b.reds {
-		if p.canProve(red) && p.Trunk.At(red.Base).Health == queue.Green {
+		if p.canProve(red) && p.Trunk.At(red.Base).Health == queue.Green && !p.Trunk.Untested(red.Base) {
 			return red
 		}
 	}
@@ -73,20 +73,21 @@ func (p *step) buildTrunk() {
 	}
 }
 
+// buildingTip counts a combination's build too, or a busy trunk would have one for each move.
 func (p *step) buildingTip() bool {
 	return slices.ContainsFunc(p.Builds, func(b queue.Build) bool {
-		return b.OfTrunk() && b.State.Pending() && b.Base == p.Trunk.Tip().Seq
+		return b.OfTrunk() && b.State.Pending() && b.Base == p.Trunk.Tip().Seq || p.testsCombination(&b)
 	})
 }
 
-// cancelTrunkBuilds stops the builds of an old tip, unless a blame may use them.
+// cancelTrunkBuilds stops the builds of an old tip, unless a blame may use them, or they test a combination.
 func (p *step) cancelTrunkBuilds() {
 	tip := p.Trunk.Tip()
 	if !tip.Health.Failing() && slices.ContainsFunc(p.batches, func(b batch) bool { return len(b.reds) > 0 }) {
 		return
 	}
 	for i := range p.Builds {
-		if b := &p.Builds[i]; b.OfTrunk() && b.State.Pending() && b.Base != tip.Seq {
+		if b := &p.Builds[i]; b.OfTrunk() && b.State.Pending() && b.Base != tip.Seq && !p.testsCombination(b) {
 			p.plan.Cancel = append(p.plan.Cancel, b.ID)
 		}
 	}

@@ -49,6 +49,7 @@ func (p *step) speculate() {
 	if p.busy() == 0 && !p.confirmAlone(true) {
 		p.unwedge()
 	}
+	p.castNet()
 }
 
 // coverOrCancel takes in the builds so far, oldest first, and cancels those

@@ -37,6 +37,8 @@ type Batch struct {
 	// Requests is in the order they are applied.
 	Requests  []RequestNumber
 	Footprint Footprint
+	// Analyzed is the oldest move of the trunk that one of its requests was last analyzed on.
+	Analyzed Seq
 	// Dependencies is the batches that were in flight when this one was
 	// analysed and that it conflicts with, in ascending order.
 	Dependencies []BatchID
@@ -61,6 +63,11 @@ type Batch struct {
 	Held bool
 	// Refusal is set once the remote has refused a push that held the batch.
 	Refusal *Refusal
+}
+
+// Stale reports whether the batch is in flight with a footprint that the trunk's graph may have outgrown.
+func (b *Batch) Stale(t *Trunk) bool {
+	return b.State.InFlight() && b.Analyzed < t.Reshaped && !b.Footprint.Everything
 }
 
 // Refusal records that the remote turned down pushes that held a batch.

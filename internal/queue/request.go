@@ -118,6 +118,8 @@ type Request struct {
 	// Footprint, StackedOn, Author and Lines are set by validation. StackedOn is
 	// the requests, live at that time, whose heads are in this one's history.
 	Footprint Footprint
+	// Analyzed is the move of the trunk that the footprint was last computed on.
+	Analyzed  Seq
 	StackedOn []RequestNumber
 	Author    string
 	Lines     int

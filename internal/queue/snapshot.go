@@ -1,6 +1,9 @@
 package queue
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Snapshot is all that the gate and the planner know of one queue.
 type Snapshot struct {
@@ -40,4 +43,10 @@ type Plan struct {
 	Start [][]BatchID
 	// Wake is when to plan again even if nothing happens; zero for never.
 	Wake time.Time
+}
+
+// Stale reports whether some footprint in flight is older than the trunk's graph.
+// Until it has been computed again, nothing may land or be rejected.
+func (s *Snapshot) Stale() bool {
+	return slices.ContainsFunc(s.Batches, func(b Batch) bool { return b.Stale(&s.Trunk) })
 }

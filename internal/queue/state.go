@@ -29,6 +29,10 @@ type Intent struct {
 	Commit Commit `json:"commit"`
 	// Placed says where each request is in the commit's history.
 	Placed []Placement `json:"placed"`
+	// Combined is set if the commit's files are not the build's, and Reshapes if
+	// it may change the analyzer's graph.
+	Combined bool `json:"combined,omitempty"`
+	Reshapes bool `json:"reshapes,omitempty"`
 	// UnsureUntil is when the attempts that got no clear answer can no longer succeed.
 	UnsureUntil time.Time `json:"unsure_until"`
 	// Failures counts those attempts after which the trunk was seen not to have

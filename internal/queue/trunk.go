@@ -40,6 +40,8 @@ type Move struct {
 	// Footprint is a direct push's. It is Everything if the push was not a
 	// fast-forward, and for the first tip that the queue saw.
 	Footprint Footprint
+	// Combined marks a landing whose files no build has run: it rests on the analyzer's word.
+	Combined bool
 }
 
 // Direct reports whether someone other than the queue moved the trunk.
@@ -61,6 +63,13 @@ type Evidence struct {
 	RejectedSinceGreen bool `json:"rejected_since_green"`
 	// LastPassed is the last trunk commit that was itself built green, if any.
 	LastPassed Commit `json:"last_passed"`
+	// Tested is the latest move whose very files a build has passed.
+	Tested Seq `json:"tested"`
+	// Independent is the batches that were landed as not conflicting, in the
+	// combinations that the tip has been since it was last tested.
+	Independent []BatchID `json:"independent,omitempty"`
+	// Reshaped is the latest move that may have changed the analyzer's graph.
+	Reshaped Seq `json:"reshaped"`
 }
 
 // Trunk is the recent history of a queue's target branch. Its methods are the
@@ -81,7 +90,10 @@ func (t *Trunk) At(seq Seq) *Move { return &t.Moves[seq-t.Moves[0].Seq] }
 // Since lists the moves after seq.
 func (t *Trunk) Since(seq Seq) []Move { return t.Moves[seq-t.Moves[0].Seq+1:] }
 
-// Record takes in a build that has just ended.
+// Untested reports whether a move is a combination that has passed no build, and nor has any later move.
+func (t *Trunk) Untested(seq Seq) bool { return t.At(seq).Combined && t.Tested < seq }
+
+// Record takes in a build that has just ended. It may change the build's base and the tip.
 func (t *Trunk) Record(b *Build, rules Rules) {
 	base := t.At(b.Base)
 	if b.State == BuildGreen {
@@ -91,23 +103,33 @@ func (t *Trunk) Record(b *Build, rules Rules) {
 	case !b.OfTrunk():
 	case b.State == BuildGreen:
 		base.Health, t.RedStreak, t.CheckedAt, t.LastPassed = Green, 0, b.EndedAt, base.Commit
+		if t.Tested = max(t.Tested, base.Seq); base == t.Tip() {
+			t.Independent = nil
+		}
 	case b.State == BuildRed:
 		if confirms := b.Alone || !rules.ConfirmAlone; base.Health == Doubted && confirms {
 			base.Health = Red
 		} else if base.Health != Red {
 			base.Health = Doubted
 		}
+		// A busy trunk has always moved on by now, and would never be found red.
+		if tip := t.Tip(); t.Untested(base.Seq) && tip.Health != Red && tip != base {
+			tip.Health = Doubted
+		}
 		t.LastRedTrunk, t.CheckedAt = max(t.LastRedTrunk, b.ID), b.EndedAt
 		t.RedStreak++
 	}
 }
 
-// Land adds the queue's own push of a group that the build vouched for.
-func (t *Trunk) Land(commit Commit, group []BatchID, b *Build) {
-	move := Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: Green, Batches: group}
+// Land adds the queue's own push of a group that the build vouched for. It is
+// combined if its files are not the build's.
+func (t *Trunk) Land(commit Commit, group []BatchID, b *Build, combined bool) {
+	move := Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: Green, Batches: group, Combined: combined}
 	switch health := t.Tip().Health; {
 	case health == Red && !b.OnRedTrunk:
 		// Its check compared against the red commit, and may have skipped what is broken.
+		move.Health = Doubted
+	case health.Failing() && combined:
 		move.Health = Doubted
 	case health != Green && slices.ContainsFunc(t.Since(b.Base), func(m Move) bool { return m.Direct() }):
 		// It is on top of a direct push that neither this build nor any other has passed.
@@ -118,7 +140,27 @@ func (t *Trunk) Land(commit Commit, group []BatchID, b *Build) {
 			t.LastPassed = commit
 		}
 	}
+	if combined {
+		t.takeForIndependent(group, b)
+	} else if move.Health == Green {
+		t.Tested, t.Independent = move.Seq, nil
+	}
 	t.Moves = append(t.Moves, move)
+}
+
+// takeForIndependent notes a group, and the landings that its build lacked.
+func (t *Trunk) takeForIndependent(group []BatchID, b *Build) {
+	const most = 100
+	var lacked []BatchID
+	for _, move := range t.Since(b.Base) {
+		lacked = append(lacked, move.Batches...)
+	}
+	for _, id := range append(slices.DeleteFunc(lacked, b.Holds), group...) {
+		if !slices.Contains(t.Independent, id) {
+			t.Independent = append(slices.Clip(t.Independent), id)
+		}
+	}
+	t.Independent = t.Independent[max(len(t.Independent)-most, 0):]
 }
 
 // Push adds a direct push.

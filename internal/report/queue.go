@@ -18,6 +18,9 @@ type Reader struct {
 	trunk  queue.Trunk
 	active []queue.Build
 	hold   string
+	// independent is the requests of the trunk's Independent, and redTrunk what is said while it is red.
+	independent []queue.Request
+	redTrunk    string
 }
 
 // NewReader reads what every report needs.
@@ -32,6 +35,12 @@ func NewReader(tx *storage.Tx, q *pipeline.Queue) (r *Reader, err error) {
 	if r.active, err = tx.ActiveBuilds(); err != nil {
 		return nil, err
 	}
+	if r.independent, err = tx.RequestsOf(r.trunk.Independent...); err != nil {
+		return nil, err
+	}
+	if r.trunk.Tip().Health == queue.Red {
+		r.redTrunk = r.describeRedTrunk()
+	}
 	messages, err := r.Messages()
 	if i := slices.IndexFunc(messages, func(m Message) bool { return !m.SetAside && m.Topic != string(pipeline.Notify) }); i >= 0 {
 		r.hold = messages[i].Error
@@ -39,6 +48,18 @@ func NewReader(tx *storage.Tx, q *pipeline.Queue) (r *Reader, err error) {
 		r.hold = fmt.Sprintf("%d builds in a row gave no verdict: %s", faults.Count, faults.Detail)
 	}
 	return r, err
+}
+
+func (r *Reader) describeRedTrunk() string {
+	text := fmt.Sprintf("%s fails by itself in build %d, so only a fix can land", r.q.Branch, r.trunk.LastRedTrunk)
+	var names []string
+	for i := range r.independent {
+		names = append(names, pipeline.Describe(r.q.Name, &r.independent[i]))
+	}
+	if len(names) > 0 {
+		text += "; the analyzer had taken these landings for independent, and no build ran them together: " + join(names)
+	}
+	return text + r.q.LogTail(r.trunk.LastRedTrunk)
 }
 
 // Messages lists the messages that are failing or set aside.
@@ -56,9 +77,14 @@ func (r *Reader) Queue() (q Queue, err error) {
 	tip := r.trunk.Tip()
 	q = Queue{Name: r.q.Name, Repo: r.q.Mirror.Remote.String(), Branch: r.q.Branch, Tip: tip.Commit, Health: tip.Health,
 		Hold: r.hold, Budget: r.q.Rules.Budget, Running: len(r.active), DryRun: r.q.DryRun}
+	q.Untested = r.trunk.Untested(tip.Seq) && tip.Health != queue.Red
+	for _, landed := range r.independent {
+		q.Independent = append(q.Independent, r.q.Name.ID(landed.Number))
+	}
 	if q.Builds, err = r.tx.CountBuilds(); err != nil || tip.Health != queue.Red {
 		return q, err
 	}
+	q.Message, q.RedBuild = r.redTrunk, r.trunk.LastRedTrunk
 	q.NoFix, err = r.noFix()
 	return q, err
 }

@@ -37,10 +37,6 @@ func (r *Reader) Requests(requests []queue.Request, brief bool) ([]Request, erro
 			}
 		}
 	}
-	trunkLog := ""
-	if r.trunk.Tip().Health == queue.Red {
-		trunkLog = r.q.LogTail(r.trunk.LastRedTrunk)
-	}
 
 	reports := make([]Request, len(requests))
 	for i, in := range requests {
@@ -49,14 +45,18 @@ func (r *Reader) Requests(requests []queue.Request, brief bool) ([]Request, erro
 			Strategy: in.Strategy, Priority: in.Priority, AskedBy: in.Actor, AcceptedAt: in.AcceptedAt, EndedAt: in.EndedAt,
 			Build: in.Build, DryRun: in.Phase == queue.Landed && in.Commit == ""}
 		if in.Phase.Live() {
-			r.explainWait(&out, in.Phase, standings[in.Batch], running[in.Batch], trunkLog)
+			r.explainWait(&out, in.Phase, standings[in.Batch], running[in.Batch])
+		}
+		if out.Everything = in.Footprint.Cause; in.Footprint.Failed {
+			sentence := out.Sentence()
+			out.Message = sentence + "; it was taken to conflict with everything, because " + out.Everything + out.Message[len(sentence):]
 		}
 		reports[i] = out
 	}
 	return reports, nil
 }
 
-func (r *Reader) explainWait(out *Request, phase queue.Phase, batch storage.Standing, running []queue.BuildID, trunkLog string) {
+func (r *Reader) explainWait(out *Request, phase queue.Phase, batch storage.Standing, running []queue.BuildID) {
 	out.State = Queued
 	switch {
 	case batch.State == queue.BatchMerging:
@@ -68,7 +68,7 @@ func (r *Reader) explainWait(out *Request, phase queue.Phase, batch storage.Stan
 		out.State, out.Build, out.Message = Testing, running[0], "in build "+join(running)
 	case r.trunk.Tip().Health == queue.Red:
 		out.Reason, out.Build = queue.TrunkRed, r.trunk.LastRedTrunk
-		out.Message = fmt.Sprintf("the trunk is red: %s fails by itself in build %d, so only a fix can land%s", r.q.Branch, out.Build, trunkLog)
+		out.Message = "the trunk is red: " + r.redTrunk
 	case batch.Built:
 		out.State, out.Message = Testing, "between builds, or waiting for a dependency's verdict"
 	case phase == queue.Claimed:

@@ -44,6 +44,7 @@ type Request struct {
 	EndedAt    time.Time      `json:"ended_at,omitzero"`
 	Build      queue.BuildID  `json:"build,omitempty" doc:"The build that explains the state: it vouched for the request, blamed it, is running it, or found the trunk red."`
 	DryRun     bool           `json:"dry_run,omitempty" doc:"Set if it is landed only in a dry run, which moved no branch."`
+	Everything string         `json:"everything,omitempty" doc:"Why it conflicts with everything, if it does."`
 
 	Blocks  []queue.RequestID `json:"blocks,omitempty" doc:"For a single live request: the live requests that depend on it."`
 	History []Event           `json:"history,omitempty" doc:"For a single request: what was asked, its builds, and its end."`
@@ -66,11 +67,15 @@ type Event struct {
 
 // Queue is how a queue stands.
 type Queue struct {
-	Name   queue.Name   `json:"name"`
-	Repo   string       `json:"repo"`
-	Branch string       `json:"branch"`
-	Tip    queue.Commit `json:"tip"`
-	Health queue.Health `json:"health" enum:"unseen,green,doubted,red"`
+	Name        queue.Name        `json:"name"`
+	Repo        string            `json:"repo"`
+	Branch      string            `json:"branch"`
+	Tip         queue.Commit      `json:"tip"`
+	Health      queue.Health      `json:"health" enum:"unseen,green,doubted,red"`
+	Untested    bool              `json:"untested" doc:"The tip is a combination of landings on which no build has given a final verdict."`
+	Independent []queue.RequestID `json:"independent,omitempty" doc:"While the trunk is red or untested: the requests that landed as not conflicting, with no build of them together."`
+	Message     string            `json:"message,omitempty" doc:"While the trunk is red: one sentence, and then the end of its log."`
+	RedBuild    queue.BuildID     `json:"red_build,omitempty" doc:"While the trunk is red: the build that shows it."`
 	// Hold is empty unless something outside any request stops the queue.
 	Hold    string `json:"hold" doc:"Why the queue cannot go on for now; empty if it can."`
 	NoFix   bool   `json:"no_fix" doc:"The trunk is red, and every live request has been tried on it and failed."`

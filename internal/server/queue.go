@@ -48,7 +48,7 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 	}
 
 	q := &pipeline.Queue{Name: name, Branch: found.branch, Strategy: settings.Strategy, Rules: settings.Rules, DryRun: settings.DryRun,
-		RefusalIsFinal: s.options.OneShot, Store: store, Topics: s.engine.Registry(), Analyzer: conflict.New(settings.Conflicts),
+		RefusalIsFinal: s.options.OneShot, Store: store, Topics: s.engine.Registry(),
 		Logger: s.options.Logger.With("queue", name)}
 	q.Rules.Budget, q.Rules.ConfirmAlone = cmp.Or(q.Rules.Budget, config.DefaultBudget), s.options.OneShot
 	if err := q.Decide(ctx, func(d pipeline.Decision) error { return adopt(d, settings, found) }); err != nil {
@@ -60,14 +60,14 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 	if err != nil {
 		return nil, err
 	}
-	source := ""
+	site := command.Site{Dir: filepath.Join(dir, "analyses"), Mirror: q.Mirror.Dir, Repo: string(settings.Repo), Secrets: s.options.Secrets}
 	if s.options.OneShot {
-		source, _ = settings.Repo.WorkingClone(ctx)
+		site.Source, _ = settings.Repo.WorkingClone(ctx)
 	}
-	q.Logs = buildlog.New(filepath.Join(dir, "logs"))
+	q.Analyzer = conflict.New(settings.Conflicts, q.Mirror, site)
+	site.Dir, q.Logs = filepath.Join(dir, "checkouts"), buildlog.New(filepath.Join(dir, "logs"))
 	q.Runner = command.New(command.Options{Command: settings.Command, Setup: settings.Setup, Timeout: settings.Timeout,
-		Dir: filepath.Join(dir, "checkouts"), Mirror: q.Mirror.Dir, Repo: string(settings.Repo), Source: source,
-		Secrets: s.options.Secrets, Logs: q.Logs, Slots: &s.slots, Done: func() { q.Wake(s.lifetime, pipeline.Build) }})
+		Site: site, Logs: q.Logs, Slots: &s.slots, Done: func() { q.Wake(s.lifetime, pipeline.Build) }})
 	return q, nil
 }
 
@@ -91,20 +91,21 @@ func adopt(d pipeline.Decision, settings config.Queue, found trunk) error {
 		return fmt.Errorf("its trunk has changed from %s to %s, but %d requests for %[1]s are still live: change it back until they end, or give the new queue another name",
 			state.Branch, found.branch, len(live))
 	}
-	if state.Analyzer != settings.Conflicts.String() {
+	if state.Analyzer != settings.Conflicts.Fingerprint() {
 		if err := distrustFootprints(d, live); err != nil {
 			return err
 		}
 	}
-	state.Repo, state.Branch, state.Analyzer = settings.Repo.String(), found.branch, settings.Conflicts.String()
+	state.Repo, state.Branch, state.Analyzer = settings.Repo.String(), found.branch, settings.Conflicts.Fingerprint()
 	return d.PutState(&state)
 }
 
 // distrustFootprints makes all that another analyzer has seen conflict with
 // everything, since its keys cannot be compared with the new one's.
 func distrustFootprints(d pipeline.Decision, live []queue.Request) error {
+	unknown := queue.Everything("the analyzer's settings changed while it was queued")
 	for _, r := range live {
-		r.Footprint.Everything = true
+		r.Footprint = r.Footprint.Union(unknown)
 		if err := d.PutRequest(&r); err != nil {
 			return err
 		}
@@ -114,7 +115,7 @@ func distrustFootprints(d pipeline.Decision, live []queue.Request) error {
 		return err
 	}
 	for i := range batches {
-		batches[i].Footprint.Everything = true
+		batches[i].Footprint = batches[i].Footprint.Union(unknown)
 	}
 	return d.Rewire(batches)
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/interlock/interlock/internal/pipeline/dependencyanalysis"
 	"github.com/interlock/interlock/internal/pipeline/merge"
 	"github.com/interlock/interlock/internal/pipeline/notify"
+	"github.com/interlock/interlock/internal/pipeline/reanalyze"
 	"github.com/interlock/interlock/internal/pipeline/speculate"
 	"github.com/interlock/interlock/internal/pipeline/sweep"
 	"github.com/interlock/interlock/internal/pipeline/validate"
@@ -157,11 +158,12 @@ func (s *Server) Start(ctx context.Context) error {
 			return err
 		}
 	}
-	analyzers := func(name queue.Name) (conflict.Analyzer, error) { return s.queues[name].Analyzer, nil }
+	analyzers := func(name queue.Name) (conflict.Comparer, error) { return s.queues[name].Analyzer, nil }
 	err := s.engine.Start(ctx, s.names(),
 		validate.NewController(s.queues),
 		batch.NewController(s.queues, queue.MaxInFlight),
 		dependencyanalysis.NewController(s.options.Logger, nil, s.db.Store, analyzers, s.engine.Registry(), pipeline.DependencyAnalysis, pipeline.Group),
+		reanalyze.NewController(s.queues),
 		speculate.NewController(s.lifetime, s.queues),
 		build.NewController(s.queues),
 		merge.NewController(s.queues),

@@ -69,6 +69,7 @@ func decodeChange(c *Change) decoder {
 		required("arrive_s", seconds(&c.Arrive)),
 		required("keys", list(&c.Keys, str)),
 		required("build_s", seconds(&c.Build)),
+		optional("everything", boolean(&c.Everything)),
 		optional("author", str(&c.Author)),
 		optional("lines", whole(&c.Lines)),
 		optional("expected_s", seconds(&c.Expected)),

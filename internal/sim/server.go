@@ -17,7 +17,7 @@ func (w *world) landed(change int) bool { return w.Outcomes[change].Phase == que
 // arrive makes a batch of the part of a change that the planner may see.
 func (w *world) arrive(c *Change) {
 	b := queue.Batch{
-		ID: batchID(c.ID), State: queue.BatchSpeculating, Footprint: queue.NewFootprint(c.Keys...),
+		ID: batchID(c.ID), State: queue.BatchSpeculating, Footprint: c.Footprint(),
 		Priority: cmp.Or(c.Priority, queue.Normal), ArrivedAt: at(c.Arrive),
 		Author: c.Author, Lines: c.Lines, Expected: c.Expected.duration(),
 	}
@@ -126,7 +126,7 @@ func (w *world) land(l queue.Landing, g *gate.Gate) {
 	for _, id := range g.Passes(l.Group) {
 		w.batches[changeOf(id)].Passed++
 	}
-	w.trunk.Land(w.nextCommit(), l.Group, &r.Build)
+	w.trunk.Land(w.nextCommit(), l.Group, &r.Build, false)
 	w.Schedule = append(w.Schedule, Step{At: w.clock(), Land: group})
 	w.Landed = append(w.Landed, group...)
 	w.Pushes++

@@ -3,8 +3,6 @@ package sim
 import (
 	"fmt"
 	"strconv"
-
-	"github.com/interlock/interlock/internal/queue"
 )
 
 // These limits keep the virtual clock far from overflowing. They also catch
@@ -68,7 +66,7 @@ func (w *Workload) validateRelations(c *Change) error {
 			switch {
 			case other < 0 || other >= c.ID:
 				return fmt.Errorf("%s[%d] is %d: it must be the id of an earlier change", relation.field, n, other)
-			case relation.mustConflict && !queue.NewFootprint(c.Keys...).Conflicts(queue.NewFootprint(w.Changes[other].Keys...)):
+			case relation.mustConflict && !c.Footprint().Conflicts(w.Changes[other].Footprint()):
 				return fmt.Errorf("%s[%d] is %d, a change that it shares no key with: give the two a key in common", relation.field, n, other)
 			}
 		}

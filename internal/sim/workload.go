@@ -19,13 +19,15 @@ type Workload struct {
 // Change is one request to land. Changes are listed in order of arrival, and
 // named by their index.
 type Change struct {
-	ID       int            `json:"id"`
-	Arrive   Seconds        `json:"arrive_s"`
-	Keys     []queue.Key    `json:"keys"`
-	Author   string         `json:"author"`
-	Lines    int            `json:"lines"`
-	Expected Seconds        `json:"expected_s"`
-	Priority queue.Priority `json:"priority,omitempty"`
+	ID     int         `json:"id"`
+	Arrive Seconds     `json:"arrive_s"`
+	Keys   []queue.Key `json:"keys"`
+	// Everything makes it conflict with every other change.
+	Everything bool           `json:"everything,omitempty"`
+	Author     string         `json:"author"`
+	Lines      int            `json:"lines"`
+	Expected   Seconds        `json:"expected_s"`
+	Priority   queue.Priority `json:"priority,omitempty"`
 	// StackedOn is the earlier changes that its history holds.
 	StackedOn []int `json:"stacked_on,omitempty"`
 
@@ -56,6 +58,13 @@ func (w *Workload) flakes() map[int]bool {
 		set[n] = true
 	}
 	return set
+}
+
+// Footprint is what the change affects.
+func (c *Change) Footprint() queue.Footprint {
+	footprint := queue.NewFootprint(c.Keys...)
+	footprint.Everything = c.Everything
+	return footprint
 }
 
 // fails is the truth about a change, beside the earlier ones that are present.

@@ -6,10 +6,10 @@ import (
 
 var batches = table[queue.Batch, queue.BatchID]{
 	name: "batches",
-	columns: "id, state, requests, footprint, stacked_on, merge_conflicts, priority, arrived_at, author, lines, expected, " +
+	columns: "id, state, requests, footprint, analyzed, stacked_on, merge_conflicts, priority, arrived_at, author, lines, expected, " +
 		"passed, held, refusal, dependencies",
 	fields: func(b *queue.Batch) values {
-		return values{&b.ID, &b.State, asJSON(&b.Requests), asJSON(&b.Footprint), asJSON(&b.StackedOn), asJSON(&b.MergeConflicts),
+		return values{&b.ID, &b.State, asJSON(&b.Requests), asJSON(&b.Footprint), &b.Analyzed, asJSON(&b.StackedOn), asJSON(&b.MergeConflicts),
 			&b.Priority, timeColumn{&b.ArrivedAt}, textColumn{&b.Author}, &b.Lines, (*int64)(&b.Expected),
 			&b.Passed, &b.Held, asJSON(&b.Refusal), rangesColumn{&b.Dependencies}}
 	},

@@ -44,9 +44,9 @@ func (tx *Tx) PutLearned(l *planner.Learned) error {
 
 var moves = table[queue.Move, queue.Seq]{
 	name:    "moves",
-	columns: "id, commit_id, health, batches, footprint",
+	columns: "id, commit_id, health, batches, footprint, combined",
 	fields: func(m *queue.Move) values {
-		return values{&m.Seq, &m.Commit, &m.Health, asJSON(&m.Batches), asJSON(&m.Footprint)}
+		return values{&m.Seq, &m.Commit, &m.Health, asJSON(&m.Batches), asJSON(&m.Footprint), &m.Combined}
 	},
 }
 
@@ -71,10 +71,12 @@ func (tx *Tx) TrunkSince(seq queue.Seq) (trunk queue.Trunk, err error) {
 	return trunk, err
 }
 
-// PutTrunk stores the trunk's evidence, and the one move that is new or changed.
-func (tx *Tx) PutTrunk(trunk *queue.Trunk, changed *queue.Move) error {
-	if err := moves.put(tx, changed); err != nil {
-		return err
+// PutTrunk stores the trunk's evidence, and the moves that are new or changed.
+func (tx *Tx) PutTrunk(trunk *queue.Trunk, changed ...*queue.Move) error {
+	for _, move := range changed {
+		if err := moves.put(tx, move); err != nil {
+			return err
+		}
 	}
 	return tx.exec(`UPDATE queues SET evidence = $2 WHERE queue = $1`, asJSON(&trunk.Evidence))
 }

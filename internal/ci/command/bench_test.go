@@ -13,7 +13,7 @@ import (
 func BenchmarkOverhead(b *testing.B) {
 	repo, done := gittest.New(b, gittest.Files{"a": "one"}), make(chan struct{}, 1)
 	r := New(Options{
-		Command: "true", Dir: b.TempDir(), Mirror: filepath.Join(repo.Dir, ".git"), Repo: repo.Dir,
+		Command: "true", Site: Site{Dir: b.TempDir(), Mirror: filepath.Join(repo.Dir, ".git"), Repo: repo.Dir},
 		Logs: buildlog.New(b.TempDir()), Done: func() { done <- struct{}{} },
 	})
 	defer r.Close()

@@ -7,13 +7,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/interlock/interlock/internal/git"
 )
 
 // build is one check from start to end: checkout, setup, command.
@@ -37,7 +33,11 @@ func (b *build) run(ctx context.Context, file io.WriteCloser) Result {
 	log.note(fmt.Sprintf("build %d of %s", b.Build, b.subject()))
 	log.note(fmt.Sprintf("commit %s, base %s, slot %d", b.Commit.Short(), b.Base.Short(), b.slot))
 
-	dir, err := b.checkOut(ctx, log)
+	dir, err := b.checkOut(ctx, b.checkout, b.Commit, log)
+	if err != nil && ctx.Err() == nil && !isOwnFault(err) {
+		log.note(err.Error())
+		err = errors.New("the commit could not be checked out")
+	}
 	if err == nil {
 		err = b.runCommands(ctx, dir, log)
 	}
@@ -55,25 +55,6 @@ func (b *build) subject() string {
 		return fmt.Sprintf("%s and %d more", strings.Join(b.Refs[:most], ", "), len(b.Refs)-most)
 	}
 	return strings.Join(b.Refs, ", ")
-}
-
-// checkOut fills the build's checkout and returns its directory.
-func (b *build) checkOut(ctx context.Context, log *transcript) (string, error) {
-	dir, dirErr := filepath.Abs(filepath.Join(b.Dir, strconv.Itoa(b.checkout)))
-	mirror, mirrorErr := filepath.Abs(b.Mirror)
-	if err := errors.Join(dirErr, mirrorErr, os.MkdirAll(b.Dir, 0o700)); err != nil {
-		return "", ownFault("cannot create the checkout", err)
-	}
-	c := &checkout{dir: dir, commit: b.Commit, mirror: mirror, origin: b.Repo, log: log}
-	err := c.fill(ctx)
-	switch {
-	case ctx.Err() != nil:
-		return "", context.Cause(ctx)
-	case err == nil, isOwnFault(err):
-		return dir, err
-	}
-	log.note(err.Error())
-	return "", errors.New("the commit could not be checked out")
 }
 
 // runCommands runs setup and then the check. What setup leaves running, such
@@ -112,17 +93,7 @@ func (b *build) runCommands(ctx context.Context, dir string, log io.Writer) erro
 }
 
 func (b *build) environment() []string {
-	env := slices.DeleteFunc(git.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return name == "INTERLOCK_TOKEN" || name == "INTERLOCK_SOURCE" || slices.Contains(b.Secrets, name)
-	})
-	if b.Source != "" {
-		env = append(env, "INTERLOCK_SOURCE="+b.Source)
-	}
-	// Of two entries for one name, os/exec keeps the later.
-	return append(env,
-		"INTERLOCK_BASE="+string(b.Base),
-		"INTERLOCK_COMMIT="+string(b.Commit),
+	return append(b.environmentFor(b.Base, b.Commit),
 		"INTERLOCK_REFS="+strings.Join(b.Refs, "\n"),
 		fmt.Sprintf("INTERLOCK_BUILD=%d", b.Build),
 		fmt.Sprintf("INTERLOCK_SLOT=%d", b.slot),

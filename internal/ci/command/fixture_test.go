@@ -37,9 +37,7 @@ func newFixture(t *testing.T, repo *gittest.Repo, adjust ...func(*Options)) *fix
 	f := &fixture{t: t, repo: repo, scripts: t.TempDir(), done: make(chan struct{}, 100)}
 	o := Options{
 		Command: `set -e; . "` + f.scripts + `/$INTERLOCK_BUILD"`,
-		Dir:     filepath.Join(t.TempDir(), "check outs"),
-		Mirror:  filepath.Join(repo.Dir, ".git"),
-		Repo:    repo.Dir,
+		Site:    Site{Dir: filepath.Join(t.TempDir(), "check outs"), Mirror: filepath.Join(repo.Dir, ".git"), Repo: repo.Dir},
 		Logs:    buildlog.New(t.TempDir()),
 		Slots:   new(Slots),
 		Done:    func() { f.done <- struct{}{} },

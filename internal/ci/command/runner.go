@@ -22,17 +22,8 @@ type Options struct {
 	Command, Setup string
 	// Timeout covers checkout, setup and check. Zero is no limit.
 	Timeout time.Duration
-	// Dir holds this queue's checkouts.
-	Dir string
-	// Mirror is the git directory that has the commits.
-	Mirror string
-	// Repo is the real repository: a URL or an absolute path, bare or a working clone.
-	Repo string
-	// Source is INTERLOCK_SOURCE, which is unset if this is empty.
-	Source string
-	// Secrets names the environment variables that a check must not see, besides INTERLOCK_TOKEN.
-	Secrets []string
-	Logs    *buildlog.Store
+	Site
+	Logs *buildlog.Store
 	// Slots is shared by all the runners of the process.
 	Slots *Slots
 	// Done is called, from any goroutine, once a check's result can be read.

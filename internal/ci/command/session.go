@@ -44,7 +44,7 @@ func (e exitError) Error() string {
 }
 
 // startSession starts the program that spec describes, with its arguments,
-// directory, environment and outputs, which must be files. The caller must kill it.
+// directory, environment, input and outputs, which must be files. The caller must kill it.
 func startSession(ctx context.Context, spec *exec.Cmd) (*session, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -59,7 +59,7 @@ func startSession(ctx context.Context, spec *exec.Cmd) (*session, error) {
 	defer watched.Close()
 
 	cmd := exec.Command("sh", append([]string{"-c", launchScript, "interlock", procDir}, spec.Args...)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = spec.Dir, spec.Env, spec.Stdout, spec.Stderr
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = spec.Dir, spec.Env, spec.Stdin, spec.Stdout, spec.Stderr
 	cmd.ExtraFiles = []*os.File{watched}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

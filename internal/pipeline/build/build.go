@@ -94,7 +94,7 @@ func finish(ctx context.Context, q *pipeline.Queue, endings []ending) error {
 	}
 	err := q.Decide(ctx, func(d pipeline.Decision) error {
 		for _, e := range endings {
-			if err := record(d, q.Rules, e); err != nil {
+			if err := record(d, q, e); err != nil {
 				return err
 			}
 		}
@@ -109,7 +109,7 @@ func finish(ctx context.Context, q *pipeline.Queue, endings []ending) error {
 	return nil
 }
 
-func record(d pipeline.Decision, rules queue.Rules, e ending) error {
+func record(d pipeline.Decision, q *pipeline.Queue, e ending) error {
 	b, err := d.Build(e.build)
 	if err != nil || !b.State.HoldsSlot() {
 		return err
@@ -134,8 +134,13 @@ func record(d pipeline.Decision, rules queue.Rules, e ending) error {
 		if err != nil {
 			return err
 		}
-		trunk.Record(&b, rules)
-		if err := d.PutTrunk(&trunk, trunk.At(b.Base)); err != nil {
+		wasRed := trunk.Tip().Health == queue.Red
+		if trunk.Record(&b, q.Rules); trunk.Tip().Health == queue.Red && !wasRed {
+			if err := warnOfRedTrunk(d, q, &trunk); err != nil {
+				return err
+			}
+		}
+		if err := d.PutTrunk(&trunk, trunk.At(b.Base), trunk.Tip()); err != nil {
 			return err
 		}
 	}
@@ -143,4 +148,14 @@ func record(d pipeline.Decision, rules queue.Rules, e ending) error {
 		return err
 	}
 	return d.Signal(pipeline.Speculate, pipeline.Build)
+}
+
+func warnOfRedTrunk(d pipeline.Decision, q *pipeline.Queue, trunk *queue.Trunk) error {
+	independent, err := d.RequestsOf(trunk.Independent...)
+	names := make([]string, len(independent))
+	for i := range independent {
+		names[i] = pipeline.Describe(q.Name, &independent[i])
+	}
+	q.Logger.Warn("the trunk is red", "commit", trunk.Tip().Commit, "build", trunk.LastRedTrunk, "taken_for_independent", names)
+	return err
 }

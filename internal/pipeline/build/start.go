@@ -130,7 +130,7 @@ func recordMisfits(ctx context.Context, q *pipeline.Queue, b *queue.Build, misfi
 			}
 		}
 		why := fmt.Sprintf("git could not add %s to it: %v", misfits[0].request.Ref, misfits[0].ApplyError)
-		return record(d, q.Rules, ending{build: b.ID, Result: noVerdict(why)})
+		return record(d, q, ending{build: b.ID, Result: noVerdict(why)})
 	})
 }
 

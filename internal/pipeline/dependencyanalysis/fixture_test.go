@@ -53,11 +53,11 @@ func newFixture(t testing.TB, db *storage.DB) *fixture {
 	quiet := slog.New(slog.DiscardHandler)
 	f := &fixture{TB: t, db: db, engine: must(consumer.New(t.Context(), db, quiet))}
 	f.queue = &pipeline.Queue{Name: "q", Store: db.Store("q"), Topics: f.engine.Registry()}
-	analyzers := func(name queue.Name) (conflict.Analyzer, error) {
+	analyzers := func(name queue.Name) (conflict.Comparer, error) {
 		if name == "unconfigured" {
 			return nil, fmt.Errorf("no analyzer for %s", name)
 		}
-		return hooked{conflict.New(conflict.Spec{By: conflict.File}), f}, nil
+		return hooked{new(conflict.Analyzer), f}, nil
 	}
 	metrics := func(_ queue.Name, outcome stage.Outcome, _ int) {
 		f.mu.Lock()
@@ -74,7 +74,7 @@ func onEachDatabase(t *testing.T, test func(*fixture)) {
 }
 
 type hooked struct {
-	conflict.Analyzer
+	conflict.Comparer
 	f *fixture
 }
 
@@ -84,7 +84,7 @@ func (h hooked) Conflicting(ctx context.Context, b *queue.Batch, candidates []qu
 			return nil, err
 		}
 	}
-	return h.Analyzer.Conflicting(ctx, b, candidates)
+	return h.Comparer.Conflicting(ctx, b, candidates)
 }
 
 func (f *fixture) decide(fn func(pipeline.Decision)) {

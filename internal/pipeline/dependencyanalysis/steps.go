@@ -13,7 +13,7 @@ import (
 // analysis is one batch's transaction.
 type analysis struct {
 	pipeline.Decision
-	analyzer conflict.Analyzer
+	analyzer conflict.Comparer
 	batch    queue.Batch
 	// requests is the batch's own, and below those of other batches that they are stacked on.
 	requests, below []queue.Request
@@ -86,8 +86,9 @@ func (a *analysis) claim() (bool, error) {
 func (a *analysis) findDependencies(ctx context.Context) error {
 	b := &a.batch
 	b.Priority, b.ArrivedAt, b.Author = a.requests[0].Priority, a.requests[0].AcceptedAt, a.requests[0].Author
+	b.Analyzed = a.requests[0].Analyzed
 	for _, r := range a.requests {
-		b.Footprint, b.Lines = b.Footprint.Union(r.Footprint), b.Lines+r.Lines
+		b.Footprint, b.Analyzed, b.Lines = b.Footprint.Union(r.Footprint), min(b.Analyzed, r.Analyzed), b.Lines+r.Lines
 	}
 	eligible, err := a.Eligible()
 	if err != nil {

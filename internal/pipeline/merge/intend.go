@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/gate"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
@@ -46,7 +47,7 @@ func intend(ctx context.Context, q *pipeline.Queue) error {
 	}
 	intent, asBuilt, err := c.compose(ctx, q)
 	if err == nil && asBuilt {
-		asBuilt, err = c.matchesBuild(ctx, q, intent.Commit)
+		asBuilt, err = c.examine(ctx, q, intent)
 	}
 	var footprints map[queue.BatchID]queue.Footprint
 	if err == nil && !asBuilt {
@@ -69,7 +70,7 @@ func intend(ctx context.Context, q *pipeline.Queue) error {
 		switch {
 		case s.Trunk.Tip().Seq != c.tip.Seq || landing.Build != c.state.Landing.Build || !slices.Equal(landing.Group, c.state.Landing.Group):
 			return d.Signal(pipeline.Merge)
-		case g.MayLand(*landing) != nil:
+		case g.MayLand(*landing) != nil || s.Stale():
 			return d.CallOff(&state)
 		case !asBuilt:
 			q.Logger.Info("a green build is void, since landing would give other files than it tested", "build", landing.Build)
@@ -105,46 +106,42 @@ func (c *candidate) compose(ctx context.Context, q *pipeline.Queue) (*queue.Inte
 	return intent, true, nil
 }
 
-// matchesBuild reports whether a commit differs from the built one only in ways
-// that do not conflict with the group. So each path that the group touches has the
-// content that was tested; with the analyzer all, every path has.
-func (c *candidate) matchesBuild(ctx context.Context, q *pipeline.Queue, commit queue.Commit) (bool, error) {
-	if commit == c.built {
-		return true, nil
+// examine fills in what an intent does to the trunk, and reports whether its commit differs
+// from the built one only in ways that do not conflict with the group. So all that the group
+// affects is as it was tested, and all else as it is on the tip. Both are worked out on the
+// commit's own graph, so this holds even where a stored footprint is out of date.
+func (c *candidate) examine(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) (bool, error) {
+	var untested, touched conflict.Effect
+	if intent.Commit != c.built {
+		diff, err := q.Mirror.Diff(ctx, c.built, intent.Commit)
+		if err != nil {
+			return false, err
+		}
+		intent.Combined = len(diff.Paths) > 0
+		if untested, err = q.Analyze(ctx, diff); err != nil {
+			return false, err
+		}
 	}
-	diff, err := q.Mirror.Diff(ctx, c.built, commit)
-	if err != nil || len(diff.Paths) == 0 {
-		return err == nil, err
+	if intent.Combined || q.Analyzer.ReadsGraph() {
+		var err error
+		if touched, err = q.AnalyzeBetween(ctx, c.tip.Commit, intent.Commit); err != nil {
+			return false, err
+		}
 	}
-	untested, err := q.Footprint(ctx, diff)
-	if err != nil {
-		return false, err
-	}
-	touched, err := q.FootprintBetween(ctx, c.tip.Commit, commit)
-	if err != nil {
-		return false, err
-	}
-	conflicts := func(r queue.Request) bool { return untested.Conflicts(r.Footprint) }
-	return !untested.Conflicts(touched) && !slices.ContainsFunc(c.requests, conflicts), nil
+	intent.Reshapes = touched.Reshapes
+	conflicts := func(r queue.Request) bool { return untested.Affected.Conflicts(r.Footprint) }
+	return !intent.Combined || !untested.Affected.Conflicts(touched.Affected) && !slices.ContainsFunc(c.requests, conflicts), nil
 }
 
 // freshFootprints is what each batch of the group affects on the present tip.
 func (c *candidate) freshFootprints(ctx context.Context, q *pipeline.Queue) (map[queue.BatchID]queue.Footprint, error) {
-	trunk, err := q.Mirror.Compose(ctx, c.tip.Commit, c.requests)
+	fresh, err := q.Footprints(ctx, c.tip.Commit, c.requests)
 	if err != nil {
 		return nil, err
 	}
 	footprints := map[queue.BatchID]queue.Footprint{}
-	for _, r := range c.requests {
-		trial, err := trunk.Try(ctx, &r)
-		if err != nil {
-			return nil, err
-		}
-		footprint, err := q.Footprint(ctx, trial.Diff)
-		if err != nil {
-			return nil, err
-		}
-		footprints[r.Batch] = footprints[r.Batch].Union(footprint)
+	for i, r := range c.requests {
+		footprints[r.Batch] = footprints[r.Batch].Union(fresh[i])
 	}
 	return footprints, nil
 }
@@ -163,13 +160,13 @@ func void(d pipeline.Decision, s *queue.Snapshot, build *queue.Build, fresh map[
 		if footprint, ok := fresh[s.Batches[i].ID]; ok {
 			b := &s.Batches[i]
 			union := b.Footprint.Union(footprint)
-			grown = grown || len(union.Keys) > len(b.Footprint.Keys) || union.Everything != b.Footprint.Everything
+			grown = grown || union.Exceeds(b.Footprint)
 			b.Footprint = union
 		}
 	}
 	for i := range s.Batches {
 		if _, ok := fresh[s.Batches[i].ID]; ok && !grown {
-			s.Batches[i].Footprint.Everything = true
+			s.Batches[i].Footprint = s.Batches[i].Footprint.Union(queue.Everything("a build of it differed from what would have landed"))
 		}
 	}
 	return d.Rewire(s.Batches)

@@ -131,6 +131,12 @@ func (s *step) plan() (queue.Plan, error) {
 	if refused != nil {
 		s.q.Logger.Error("the gate refused the planner", "error", refused)
 	}
+	if s.snapshot.Stale() {
+		plan.Land, plan.Reject = nil, nil
+		if err := s.Signal(pipeline.Reanalyze); err != nil {
+			return plan, err
+		}
+	}
 	faults := s.state.Faults
 	// A step that stopped short wants the next at once, but only to start more builds.
 	if !faults.Holding() || plan.Wake.After(s.snapshot.Now) {

@@ -30,7 +30,7 @@ func record(d pipeline.Decision, f *finding, seen queue.Seq) (bool, error) {
 		r.HeadsBelow = heads
 		return true, d.PutRequest(&r)
 	}
-	r.Footprint, r.StackedOn, r.Author, r.Lines = f.footprint, nil, f.trial.Author, f.trial.Diff.Lines
+	r.Footprint, r.Analyzed, r.StackedOn, r.Author, r.Lines = f.footprint, seen, nil, f.trial.Author, f.trial.Diff.Lines
 	for _, parent := range below {
 		switch parent.Phase {
 		case queue.Accepted:

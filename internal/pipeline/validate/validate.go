@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
@@ -68,8 +69,11 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	for i := range waiting {
 		heads[i] = waiting[i].Head
 	}
-	// If one head cannot be had the whole fetch fails, and then each is tried by itself.
 	size := chunkSize
+	if q.Analyzer.Uses(conflict.Command) {
+		size = runtime.GOMAXPROCS(0) // it may take minutes over each
+	}
+	// If one head cannot be had the whole fetch fails, and then each is tried by itself.
 	if q.Mirror.Fetch(ctx, heads...) != nil {
 		size = 1
 	}
@@ -129,9 +133,11 @@ func (f *finding) try(ctx context.Context, q *pipeline.Queue, trunk git.Composit
 	if f.trial, err = trunk.Try(ctx, &f.request); err != nil {
 		return err
 	}
-	if f.footprint, err = q.Footprint(ctx, f.trial.Diff); err != nil {
+	effect, err := q.Analyze(ctx, f.trial.Diff)
+	if err != nil {
 		return err
 	}
+	f.footprint = effect.Footprint()
 	applied := queue.Outcome{Reason: queue.AlreadyApplied, Message: pipeline.NothingNew}
 	if !q.DryRun {
 		applied.Commit = trunk.Commit()

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/interlock/interlock/internal/ci/command"
 	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/sim"
@@ -20,11 +21,12 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var plain = history.Assumptions{Conflicts: conflict.Spec{By: conflict.Directory}, BuildTime: time.Minute, SpeedUp: 1}
+var plain = history.Assumptions{BuildTime: time.Minute, SpeedUp: 1}
 
 func workload(t *testing.T, h *history.History, a history.Assumptions) *sim.Workload {
 	t.Helper()
-	w, err := h.Workload(t.Context(), a)
+	err := h.Analyze(t.Context(), conflict.New(conflict.Spec{By: conflict.Directory}, nil, command.Site{}))
+	w := h.Workload(a)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,18 +21,22 @@ import (
 type History struct {
 	Kind sim.SourceKind
 	Name string
+	// Dir is the repository, if there is one.
+	Dir string
 	// Commits is oldest first, but their dates may be in any order.
 	Commits []Commit
 	// Arrivals and Authors say, for people, what those are taken from.
 	Arrivals, Authors string
+	analyzer          string
 }
 
 // Commit is one move of a trunk.
 type Commit struct {
 	// Date is in seconds, from any fixed moment.
-	Date   int64
-	Author string
-	Diff   git.Diff
+	Date      int64
+	Author    string
+	Diff      git.Diff
+	Footprint queue.Footprint
 	// merged is the head that a merge commit brought in.
 	merged queue.Commit
 }
@@ -49,7 +53,7 @@ func Read(ctx context.Context, path, branch string, limit int) (*History, error)
 		return nil, err
 	}
 	h := &History{
-		Kind: sim.FromRepository, Name: branch + " of " + dir,
+		Kind: sim.FromRepository, Name: branch + " of " + dir, Dir: dir,
 		Arrivals: "the commit dates of the first-parent history", Authors: "each commit's; for a merge, the merged head's",
 	}
 	if err := h.read(ctx, dir, tip, limit); err != nil {

@@ -16,7 +16,7 @@ func (h *History) Source(a Assumptions) sim.Source {
 	return sim.Source{Kind: h.Kind, Name: h.Name, Inputs: []sim.Input{
 		{Name: "arrivals", Origin: origin, Detail: h.describeArrivals(a.SpeedUp)},
 		{Name: "authors", Origin: origin, Detail: h.Authors},
-		{Name: "footprints", Origin: origin, Detail: fmt.Sprintf("the paths and size of each change, with conflicts: %s", a.Conflicts)},
+		{Name: "footprints", Origin: origin, Detail: h.describeFootprints()},
 		{Name: "failures", Origin: sim.Assumed, Detail: fmt.Sprintf("%.4g%% of changes, at random with seed %d", 100*a.FailureRate, a.Seed)},
 		{Name: "flakes", Origin: sim.Assumed, Detail: fmt.Sprintf("%.4g%% of builds", 100*a.FlakeRate)},
 		{Name: "builds", Origin: sim.Assumed, Detail: fmt.Sprintf("%.4g minutes at the median", a.BuildTime.Minutes())},
@@ -40,4 +40,17 @@ func (h *History) describeArrivals(speedUp float64) string {
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+func (h *History) describeFootprints() string {
+	text, widest, latest := "the paths and size of each change, with conflicts: "+h.analyzer, 0, ""
+	for _, c := range h.Commits {
+		if c.Footprint.Everything {
+			widest, latest = widest+1, c.Footprint.Cause
+		}
+	}
+	if widest > 0 {
+		text += fmt.Sprintf("; %d of %d conflict with everything, the latest because %s", widest, len(h.Commits), latest)
+	}
+	return text
 }

@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -15,7 +14,6 @@ import (
 
 // Assumptions is what a workload needs and a history does not record.
 type Assumptions struct {
-	Conflicts conflict.Spec
 	// FailureRate is the share of changes that fail, and FlakeRate the share of
 	// builds that are red for no reason.
 	FailureRate, FlakeRate float64
@@ -47,23 +45,33 @@ const (
 	flakeStream
 )
 
-// Workload makes a change of each commit. The caller sets the budget.
+// Analyze gives each commit its footprint, on its own parent.
+func (h *History) Analyze(ctx context.Context, analyzer *conflict.Analyzer) error {
+	h.analyzer = analyzer.String()
+	for i := range h.Commits {
+		effect, err := analyzer.Analyze(ctx, h.Commits[i].Diff)
+		if err != nil {
+			return err
+		}
+		h.Commits[i].Footprint = effect.Footprint()
+	}
+	return nil
+}
+
+// Workload makes a change of each commit of an analyzed history. The caller sets the budget.
 //
 // Failures and build times are drawn with no regard to size or author. The
 // planner could learn such a pattern and a merge train cannot, so to make one
 // up would favour Interlock.
-func (h *History) Workload(ctx context.Context, a Assumptions) (*sim.Workload, error) {
+func (h *History) Workload(a Assumptions) *sim.Workload {
 	w := &sim.Workload{Name: h.Name, FlakyBuilds: a.flakes(buildsPerChange * len(h.Commits))}
-	analyzer, random := conflict.New(a.Conflicts), rand.New(rand.NewPCG(a.Seed, changeStream))
+	random := rand.New(rand.NewPCG(a.Seed, changeStream))
 	arrivals, _ := h.arrivals(a.SpeedUp)
 	for id, commit := range h.Commits {
-		footprint, err := conflict.Footprint(ctx, analyzer, commit.Diff)
-		if err != nil {
-			return nil, fmt.Errorf("analyze the commit %s: %w", commit.Diff.To.Short(), err)
-		}
+		footprint := commit.Footprint
 		takes := a.BuildTime.Seconds() * math.Exp(buildSpread*random.NormFloat64())
 		c := sim.Change{
-			ID: id, Arrive: arrivals[id], Keys: footprint.Keys, Author: commit.Author, Lines: commit.Diff.Lines,
+			ID: id, Arrive: arrivals[id], Keys: footprint.Keys, Everything: footprint.Everything, Author: commit.Author, Lines: commit.Diff.Lines,
 			Build: sim.Seconds(max(1, math.Round(takes))),
 		}
 		fails, clashes := random.Float64() < a.FailureRate, random.Float64() < clashShare
@@ -73,13 +81,13 @@ func (h *History) Workload(ctx context.Context, a Assumptions) (*sim.Workload, e
 		c.Broken = fails && c.BreaksWith == nil
 		w.Changes = append(w.Changes, c)
 	}
-	return w, nil
+	return w
 }
 
 // rival picks the latest sound change that conflicts with a footprint, if there is a recent one.
 func rival(earlier []sim.Change, footprint queue.Footprint) []int {
 	for _, c := range slices.Backward(earlier[max(0, len(earlier)-clashReach):]) {
-		if !c.Broken && c.BreaksWith == nil && footprint.Conflicts(queue.Footprint{Keys: c.Keys}) {
+		if !c.Broken && c.BreaksWith == nil && footprint.Conflicts(c.Footprint()) {
 			return []int{c.ID}
 		}
 	}

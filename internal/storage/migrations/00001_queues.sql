@@ -25,6 +25,7 @@ CREATE TABLE moves (
     health    TEXT NOT NULL,
     batches   TEXT NOT NULL,
     footprint TEXT NOT NULL,
+    combined  BOOLEAN NOT NULL,
     PRIMARY KEY (queue, id)
 );
 
@@ -41,6 +42,7 @@ CREATE TABLE requests (
     accepted_at BIGINT NOT NULL,
     phase       TEXT NOT NULL,
     footprint   TEXT NOT NULL,
+    analyzed    BIGINT NOT NULL,
     stacked_on  TEXT NOT NULL,
     heads_below TEXT NOT NULL,
     author      TEXT NOT NULL,
@@ -75,6 +77,7 @@ CREATE TABLE batches (
     state           TEXT NOT NULL,
     requests        TEXT NOT NULL,
     footprint       TEXT NOT NULL,
+    analyzed        BIGINT NOT NULL,
     stacked_on      TEXT NOT NULL,
     merge_conflicts TEXT NOT NULL,
     priority        TEXT NOT NULL,

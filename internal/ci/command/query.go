@@ -1,0 +1,102 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Query is a command that is run for what it prints, not as a check.
+type Query struct {
+	Command      string
+	Commit, Base queue.Commit
+	Input        string
+}
+
+// Asker runs queries, each in a reused checkout of its commit. It is safe for concurrent use.
+type Asker struct {
+	Site
+	checkouts Slots
+}
+
+const (
+	mostAnswered  = 64 << 20
+	mostComplaint = 400
+)
+
+// Ask returns what the command printed. If it fails, the error has the end of its stderr.
+func (a *Asker) Ask(ctx context.Context, q Query) ([]byte, error) {
+	n := a.checkouts.take()
+	defer a.checkouts.release(n)
+	dir, err := a.checkOut(ctx, n, q.Commit, &transcript{w: io.Discard})
+	if err != nil {
+		return nil, err
+	}
+	answer, complaint := &tail{size: mostAnswered}, &tail{size: mostComplaint}
+	switch err := a.run(ctx, dir, q, answer, complaint); {
+	case err != nil && len(complaint.kept) > 0:
+		return nil, fmt.Errorf("%w: %s", err, strings.Join(strings.Fields(string(complaint.kept)), " "))
+	case err != nil:
+		return nil, err
+	case answer.cut:
+		return nil, fmt.Errorf("the command printed more than %d MiB", mostAnswered>>20)
+	}
+	return answer.kept, nil
+}
+
+func (a *Asker) run(ctx context.Context, dir string, q Query, answer, complaint io.Writer) error {
+	stdin, feed, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer stdin.Close()
+	defer feed.Close()
+	go func() {
+		_, _ = feed.WriteString(q.Input) // the command need not read it
+		feed.Close()
+	}()
+	stdout, err := newOutput(answer)
+	if err != nil {
+		return err
+	}
+	defer stdout.close()
+	stderr, err := newOutput(complaint)
+	if err != nil {
+		return err
+	}
+	defer stderr.close()
+
+	cmd := exec.Command("sh", "-c", q.Command)
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, a.environmentFor(q.Base, q.Commit), stdin, stdout.w, stderr.w
+	s, err := startSession(ctx, cmd)
+	if err != nil {
+		return err
+	}
+	defer s.kill()
+	err = s.wait(ctx, time.Second)
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return fmt.Errorf("the command %w", exit)
+	}
+	return err
+}
+
+// tail keeps the end of what is written to it.
+type tail struct {
+	size int
+	kept []byte
+	cut  bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	if t.kept = append(t.kept, p...); len(t.kept) > t.size {
+		t.kept, t.cut = t.kept[len(t.kept)-t.size:], true
+	}
+	return len(p), nil
+}

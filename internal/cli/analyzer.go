@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/spf13/pflag"
+
+	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// conflictsFlag takes what the config's key conflicts does.
+type conflictsFlag struct{ *conflict.Spec }
+
+func (f conflictsFlag) Type() string { return "string" }
+
+func (f conflictsFlag) Set(value string) (err error) {
+	*f.Spec, err = config.ParseConflicts(value)
+	return err
+}
+
+func addConflictsFlag(flags *pflag.FlagSet, spec *conflict.Spec) {
+	*spec = config.Defaults().Conflicts
+	flags.Var(conflictsFlag{spec}, "conflicts", "what makes two changes conflict, `BY` all, file, directory or go; or YAML, as in the config: '{by: go, ignore: docs/}'")
+}
+
+// overrideConflicts keeps the file's options if the flag only names the file's own analyzer.
+func overrideConflicts(file, flag conflict.Spec) conflict.Spec {
+	if flag.By != "" && reflect.DeepEqual(flag, conflict.Spec{By: file.By}) {
+		return file
+	}
+	return flag
+}
+
+// withAnalyzer lends an analyzer, and a temporary mirror that has some commits. It changes nothing in the repository.
+func withAnalyzer(ctx context.Context, spec conflict.Spec, remote git.Remote, commits []queue.Commit, secrets []string,
+	use func(*git.Mirror, *conflict.Analyzer) error) (err error) {
+	dir, err := os.MkdirTemp("", "interlock-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, command.RemoveAll(dir)) }()
+	if dir, err = filepath.Abs(dir); err != nil {
+		return err
+	}
+	mirror, err := git.Open(ctx, git.Options{Dir: filepath.Join(dir, "mirror.git"), Remote: remote, Sample: commits[0], Borrow: true})
+	if err == nil {
+		err = mirror.Fetch(ctx, commits...)
+	}
+	if err != nil {
+		return err
+	}
+	site := command.Site{Dir: filepath.Join(dir, "analyses"), Mirror: mirror.Dir, Repo: string(remote), Secrets: secrets}
+	site.Source, _ = remote.WorkingClone(ctx)
+	return use(mirror, conflict.New(spec, mirror, site))
+}

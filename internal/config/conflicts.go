@@ -1,0 +1,85 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/interlock/interlock/internal/conflict"
+)
+
+// ParseConflicts reads a value of the key conflicts, as a flag gives it.
+func ParseConflicts(value string) (conflict.Spec, error) {
+	var a analyzer
+	if err := yaml.NewDecoder(strings.NewReader(value+"\n"), yaml.Strict()).Decode(&a); err != nil && strings.TrimSpace(value) != "" {
+		return conflict.Spec{}, explain(err)
+	}
+	return conflict.Spec(a), nil
+}
+
+// analyzer is a name, a list, or a mapping with options and with a name or a list under by.
+type analyzer conflict.Spec
+
+func (a *analyzer) UnmarshalYAML(decode func(any) error) error {
+	switch shapeOf(decode) {
+	case scalar:
+		return decode(&a.By)
+	case sequence:
+		var entries []analyzer
+		err := decode(&entries)
+		a.List = []conflict.Spec{}
+		for _, entry := range entries {
+			a.List = append(a.List, conflict.Spec(entry))
+		}
+		return err
+	}
+	var f struct {
+		By      choice              `yaml:"by"`
+		Paths   list[conflict.Glob] `yaml:"paths"`
+		Always  list[conflict.Glob] `yaml:"always"`
+		Ignore  list[conflict.Glob] `yaml:"ignore"`
+		Depth   whole               `yaml:"depth"`
+		Scopes  map[text]scope      `yaml:"scopes"`
+		Command text                `yaml:"command"`
+		Timeout duration            `yaml:"timeout"`
+	}
+	err := decode(&f)
+	*a = analyzer{By: f.By.By, List: f.By.List, Paths: conflict.Globs(f.Paths), Always: conflict.Globs(f.Always), Ignore: conflict.Globs(f.Ignore),
+		Depth: int(f.Depth), Command: string(f.Command), Timeout: time.Duration(f.Timeout)}
+	for name, s := range f.Scopes {
+		if a.Scopes == nil {
+			a.Scopes = map[conflict.ScopeName]conflict.Scope{}
+		}
+		a.Scopes[conflict.ScopeName(name)] = conflict.Scope(s)
+	}
+	return err
+}
+
+// choice is what is under by: a name or a list.
+type choice analyzer
+
+func (c *choice) UnmarshalYAML(decode func(any) error) error {
+	if shapeOf(decode) == mapping {
+		return decode(&c.By) // which fails, and says where
+	}
+	return (*analyzer)(c).UnmarshalYAML(decode)
+}
+
+// scope is its globs, or a mapping with paths and depends_on.
+type scope conflict.Scope
+
+func (s *scope) UnmarshalYAML(decode func(any) error) error {
+	var f struct {
+		Paths     list[conflict.Glob]      `yaml:"paths"`
+		DependsOn list[conflict.ScopeName] `yaml:"depends_on"`
+	}
+	var err error
+	if shapeOf(decode) == mapping {
+		err = decode(&f)
+	} else {
+		err = decode(&f.Paths)
+	}
+	*s = scope{Paths: conflict.Globs(f.Paths), DependsOn: f.DependsOn}
+	return err
+}
