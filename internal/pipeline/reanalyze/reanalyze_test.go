@@ -100,19 +100,18 @@ func TestTwoNewEdgesAndAChangeBelowThemInEveryOrder(t *testing.T) {
 				w.arrive(changes[i])
 			}
 			w.admit()
-			pair, last := w.build(1, 2), w.build(3)
-			w.build(1, 3)
-			w.build(2, 3)
-			if !w.land(pair, 1) {
+			first, pair := w.build(1), w.build(1, 2)
+			lacking := []queue.BuildID{w.build(3), w.build(1, 3), w.build(2, 3)}
+			if !w.land(first, 1) {
 				t.Fatal("the first did not land")
 			}
 			if w.reanalyze(); !w.land(pair, 2) {
 				t.Fatal("the second did not land")
 			}
 			w.reanalyze()
-			for build := last; build < last+3; build++ {
-				if w.land(build, 3) {
-					t.Errorf("the third landed on build %d", build)
+			for _, build := range lacking {
+				if build == 0 || w.land(build, 3) {
+					t.Errorf("build %d was red, or the third landed on it", build)
 				}
 			}
 		})
@@ -146,7 +145,7 @@ func TestAnImportThatWasNoNewEdgeBecomesOneWhenItsTwinIsRemoved(t *testing.T) {
 	w.arrive(link("y", "b", "z"))
 	w.admit()
 	both := w.build(1, 2)
-	if !w.land(both, 1) {
+	if !w.land(w.build(1), 1) {
 		t.Fatal("the removal did not land")
 	}
 	w.reanalyze()

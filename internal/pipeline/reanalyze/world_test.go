@@ -113,7 +113,7 @@ func (w *world) passes(commit queue.Commit) bool {
 
 func (w *world) commit(change source) queue.Commit {
 	w.repo.Git("checkout", "--quiet", "--detach", "main")
-	return w.repo.Commit(fmt.Sprint(change), change)
+	return w.repo.Commit("A change", change)
 }
 
 // arrive takes a change as far as its footprint.
