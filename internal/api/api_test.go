@@ -48,7 +48,7 @@ func handler(t *testing.T, tokens ...config.Token) http.Handler {
 	repo := gittest.New(t, gittest.Files{"f": "0"})
 	repo.Branch("x", "main", gittest.Files{"x": "x"})
 	settings := config.Defaults()
-	settings.Repo, settings.Command = git.Remote(repo.Dir), "true"
+	settings.Repo, settings.Command = git.At(repo.Dir), "true"
 	s := must(server.Open(t.Context(), server.Options{Logger: slog.New(slog.DiscardHandler),
 		Config: &config.Config{Data: t.TempDir(), Queues: map[queue.Name]config.Queue{"main": settings}}}))
 	t.Cleanup(func() {

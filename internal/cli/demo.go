@@ -54,7 +54,7 @@ func runDemo(ctx context.Context, keep bool) error {
 	}
 	fmt.Println()
 	s := &p.settings
-	s.Repo, s.Command, s.Rules.Budget, s.Conflicts.By = git.Remote(repo), demo.Check, config.DefaultBudget, conflict.Directory
+	s.Repo, s.Command, s.Rules.Budget, s.Conflicts.By = git.At(repo), demo.Check, config.DefaultBudget, conflict.Directory
 	if s.Branch, p.tip, err = s.Repo.Trunk(ctx, ""); err != nil {
 		return err
 	}

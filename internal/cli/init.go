@@ -78,7 +78,7 @@ func writeConfig(ctx context.Context, branch, check string) error {
 	if err != nil {
 		return fmt.Errorf("init must be run in a git working clone: %w", err)
 	}
-	clone := git.Remote(top)
+	clone := git.At(top)
 	if branch == "" {
 		if branch, _, err = clone.Trunk(ctx, ""); err != nil {
 			return err

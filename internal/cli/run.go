@@ -95,13 +95,13 @@ func (f *runFlags) target(ctx context.Context) (*pile, error) {
 	remote := git.NewRemote(cmp.Or(f.repo, "."), here)
 	p := &pile{stack: f.stack, asJSON: f.asJSON}
 	if top, ok := remote.WorkingClone(ctx); ok {
-		remote, p.clone = git.Remote(top), top
+		remote, p.clone = git.At(top), top
 	} else if f.repo == "" {
 		bare, err := git.Run(ctx, here, "rev-parse", "--absolute-git-dir")
 		if err != nil {
 			return nil, fmt.Errorf("%s is not in a git repository that can be used (%w); go into one, or name one with --repo", here, err)
 		}
-		remote = git.Remote(bare)
+		remote = git.At(bare)
 	}
 	if err := f.defaults(p); err != nil {
 		return nil, err

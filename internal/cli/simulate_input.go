@@ -82,7 +82,7 @@ func (f *simulateFlags) analyze(ctx context.Context, h *history.History) error {
 	for _, c := range h.Commits {
 		commits = append(commits, c.Diff.From, c.Diff.To)
 	}
-	return withAnalyzer(ctx, f.conflicts, git.Remote(h.Dir), commits, nil, func(_ *git.Mirror, analyzer *conflict.Analyzer) error {
+	return withAnalyzer(ctx, f.conflicts, git.At(h.Dir), commits, nil, func(_ *git.Mirror, analyzer *conflict.Analyzer) error {
 		return h.Analyze(ctx, analyzer)
 	})
 }

@@ -86,7 +86,7 @@ func (s *summary) notes(ctx context.Context, landed int) (notes []string) {
 	}
 	if landed > 0 && !s.settings.DryRun {
 		notes = append(notes, fmt.Sprintf("%s is now at %s.", branch, s.queue.Tip.Short()))
-		if s.clone != "" && s.settings.Repo.Origin(ctx) != "" {
+		if s.clone != "" && s.settings.Repo.Origin(ctx).String() != "" {
 			notes = append(notes, fmt.Sprintf("Nothing was pushed to origin; `git push origin %s` does that.", branch))
 		}
 	}

@@ -55,7 +55,7 @@ queues:
 
 func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	dir := t.TempDir()
-	repo := git.Remote(filepath.Join(filepath.Dir(dir), "app.git"))
+	repo := git.At(filepath.Join(filepath.Dir(dir), "app.git"))
 	plain := config.Defaults()
 	plain.Repo, plain.Conflicts.By, plain.Command = repo, conflict.File, "true"
 	want := &config.Config{Listen: "[::1]:80", Data: filepath.Join(dir, "state"), Database: "postgres://db/interlock",

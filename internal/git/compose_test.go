@@ -35,7 +35,7 @@ func must[T any](value T, err error) T {
 
 func mirrorOf(t *testing.T, r *gittest.Repo) (*git.Mirror, *gittest.Repo) {
 	dir := filepath.Join(t.TempDir(), "mirror.git")
-	return must(git.Open(t.Context(), git.Options{Dir: dir, Remote: git.Remote(r.Dir), Sample: r.Rev("main")})), &gittest.Repo{T: t, Dir: dir}
+	return must(git.Open(t.Context(), git.Options{Dir: dir, Remote: git.At(r.Dir), Sample: r.Rev("main")})), &gittest.Repo{T: t, Dir: dir}
 }
 
 func requests(r *gittest.Repo, strategy queue.Strategy, branches ...string) []queue.Request {

@@ -18,7 +18,7 @@ func (r Remote) WorkingClone(ctx context.Context) (string, bool) {
 	}
 	top, err := Run(ctx, dir, "rev-parse", "--show-toplevel")
 	if err != nil && strings.HasSuffix(dir, "/.git") {
-		return Remote(strings.TrimSuffix(dir, "/.git")).WorkingClone(ctx)
+		return At(strings.TrimSuffix(dir, "/.git")).WorkingClone(ctx)
 	}
 	return top, err == nil
 }
@@ -27,11 +27,11 @@ func (r Remote) WorkingClone(ctx context.Context) (string, bool) {
 func (r Remote) Origin(ctx context.Context) Remote {
 	dir, local := r.Path()
 	if !local {
-		return ""
+		return Remote{}
 	}
 	address, err := RunIn(ctx, dir, "config", "--get", "remote.origin.url")
 	if err != nil {
-		return ""
+		return Remote{}
 	}
 	return NewRemote(address, dir)
 }

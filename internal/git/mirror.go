@@ -188,7 +188,7 @@ func (m *Mirror) download(ctx context.Context, commits []queue.Commit) error {
 		fmt.Fprintf(&refspecs, "%s:%s%s\n", c, pinPrefix, c)
 	}
 	_, err := m.run(ctx, refspecs.String(), "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
-		"--no-recurse-submodules", "--update-shallow", "--stdin", "--", string(m.Remote))
+		"--no-recurse-submodules", "--update-shallow", "--stdin", "--", m.Remote.address)
 	return err
 }
 

@@ -44,7 +44,7 @@ func (m *Mirror) Push(ctx context.Context, branch string, onto, commit queue.Com
 	}
 
 	out, err := m.run(ctx, "", "push", "--porcelain", "--no-verify", "--recurse-submodules=no",
-		"--force-with-lease="+ref+":"+string(onto), "--", string(m.Remote), string(commit)+":"+ref)
+		"--force-with-lease="+ref+":"+string(onto), "--", m.Remote.address, string(commit)+":"+ref)
 	failed, ok := errors.AsType[*Error](err)
 	if !ok {
 		return nil

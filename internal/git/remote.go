@@ -22,26 +22,41 @@ const listTimeout = time.Minute
 const BranchPrefix = "refs/heads/"
 
 // Remote is the real repository: an absolute path, or any URL that git knows.
-type Remote string
+type Remote struct {
+	address string
+	login   Login
+}
+
+// Login gives the user and password for an HTTP address. It is asked before each use, since they may expire.
+type Login func(ctx context.Context) (user, password string, err error)
+
+// At is the repository at an absolute path or a URL.
+func At(address string) Remote { return Remote{address: address} }
+
+// WithLogin is the same repository, reached over HTTP with these credentials.
+func (r Remote) WithLogin(login Login) Remote {
+	r.login = login
+	return r
+}
 
 // NewRemote reads an address as git does. A relative path is taken from dir.
 func NewRemote(address, dir string) Remote {
 	beforeSlash, _, _ := strings.Cut(address, "/")
 	switch {
 	case strings.Contains(beforeSlash, ":"):
-		return Remote(address)
+		return At(address)
 	case filepath.IsAbs(address):
-		return Remote(filepath.Clean(address))
+		return At(filepath.Clean(address))
 	}
-	return Remote(filepath.Join(dir, address))
+	return At(filepath.Join(dir, address))
 }
 
 // Path is the repository's directory, if it is on this machine.
 func (r Remote) Path() (string, bool) {
-	if u, err := url.Parse(string(r)); err == nil && u.Scheme == "file" {
+	if u, err := url.Parse(r.address); err == nil && u.Scheme == "file" {
 		return u.Path, true
 	}
-	return string(r), filepath.IsAbs(string(r))
+	return r.address, filepath.IsAbs(r.address)
 }
 
 // credentials finds the user and password of an HTTP address. A URL parser would
@@ -52,7 +67,7 @@ var credentials = regexp.MustCompile(`(?i)(https?://)(?:[^/]*@|[^/:\[\s]*:\d*[^/
 func withoutCredentials(text string) string { return credentials.ReplaceAllString(text, "$1") }
 
 // String is the address for people to read, with no credentials in it.
-func (r Remote) String() string { return withoutCredentials(string(r)) }
+func (r Remote) String() string { return withoutCredentials(r.address) }
 
 // UnreachableError is a failure to read or write the real repository.
 type UnreachableError struct {
@@ -93,7 +108,7 @@ func (r Remote) lsRemote(ctx context.Context, options []string, patterns ...stri
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	// From the root, so that no repository's own configuration applies here but not in the mirror.
-	out, err := Run(ctx, string(os.PathSeparator), slices.Concat([]string{"ls-remote"}, options, []string{"--", string(r)}, patterns)...)
+	out, err := Run(ctx, string(os.PathSeparator), slices.Concat([]string{"ls-remote"}, options, []string{"--", r.address}, patterns)...)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("no answer in %s", listTimeout)
 	}

@@ -39,7 +39,7 @@ func TestTheTrunkOfAWorkingCloneIsNotItsHead(t *testing.T) {
 	r := gittest.New(t, files{"f": "0"})
 	r.Git("checkout", "-qb", "work")
 	trunk := func() (string, error) {
-		branch, _, err := git.Remote(r.Dir).Trunk(t.Context(), "")
+		branch, _, err := git.At(r.Dir).Trunk(t.Context(), "")
 		return branch, err
 	}
 	if got, err := trunk(); got != "main" {
@@ -53,7 +53,7 @@ func TestTheTrunkOfAWorkingCloneIsNotItsHead(t *testing.T) {
 	if got, err := trunk(); got != "master" {
 		t.Errorf("with origin/HEAD: %q, %v", got, err)
 	}
-	if got, _, err := git.Remote(r.Bare().Dir).Trunk(t.Context(), ""); got != "work" {
+	if got, _, err := git.At(r.Bare().Dir).Trunk(t.Context(), ""); got != "work" {
 		t.Errorf("a bare repository's HEAD: %q, %v", got, err)
 	}
 }
@@ -64,7 +64,7 @@ func TestResolve(t *testing.T) {
 	start, head := r.Rev("main"), r.Branch("x", "main", files{"x": "x"})
 	r.Git("tag", "x", "main")
 	r.Git("tag", "-am", "One", "v1", "main")
-	remote := git.Remote(r.Dir)
+	remote := git.At(r.Dir)
 	for name, want := range map[string]git.Pin{
 		"x":          {Ref: "x", FullRef: "refs/heads/x", Head: head},
 		"v1":         {Ref: "v1", FullRef: "refs/tags/v1", Head: start},

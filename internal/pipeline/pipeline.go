@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/interlock/interlock/internal/buildlog"
-	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/git"
@@ -66,7 +66,7 @@ type Queue struct {
 	Topics   consumer.TopicRegistry
 	Mirror   *git.Mirror
 	Analyzer *conflict.Analyzer
-	Runner   *command.Runner
+	Runner   ci.Runner
 	Logs     *buildlog.Store
 	Logger   *slog.Logger
 }

@@ -114,6 +114,9 @@ type Request struct {
 	Actor      Actor
 	AcceptedAt time.Time
 
+	// CommitMessage, if set, is the message of its squash or merge commit.
+	CommitMessage string
+
 	Phase Phase
 	// Footprint, StackedOn, Author and Lines are set by validation. StackedOn is
 	// the requests, live at that time, whose heads are in this one's history.

@@ -60,7 +60,7 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 	if err != nil {
 		return nil, err
 	}
-	site := command.Site{Dir: filepath.Join(dir, "analyses"), Mirror: q.Mirror.Dir, Repo: string(settings.Repo), Secrets: s.options.Secrets}
+	site := command.Site{Dir: filepath.Join(dir, "analyses"), Mirror: q.Mirror.Dir, Repo: settings.Repo, Secrets: s.options.Secrets}
 	if s.options.OneShot {
 		site.Source, _ = settings.Repo.WorkingClone(ctx)
 	}

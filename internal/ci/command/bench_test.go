@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -17,7 +18,7 @@ func BenchmarkOverhead(b *testing.B) {
 		Logs: buildlog.New(b.TempDir()), Done: func() { done <- struct{}{} },
 	})
 	defer r.Close()
-	c := Check{Commit: repo.Rev("HEAD"), Base: repo.Rev("HEAD")}
+	c := ci.Check{Commit: repo.Rev("HEAD"), Base: repo.Rev("HEAD")}
 	for b.Loop() {
 		c.Build++
 		r.Start(c)

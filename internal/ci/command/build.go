@@ -10,18 +10,20 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/interlock/interlock/internal/ci"
 )
 
 // build is one check from start to end: checkout, setup, command.
 type build struct {
 	Options
-	Check
+	ci.Check
 	slot, checkout int
 	grace          time.Duration
 }
 
 // run returns once the check's processes are gone and its log is closed.
-func (b *build) run(ctx context.Context, file io.WriteCloser) Result {
+func (b *build) run(ctx context.Context, file io.WriteCloser) ci.Result {
 	// A log that is cut short by a full disk does not change what the check found.
 	defer file.Close()
 	if b.Timeout > 0 {
@@ -42,7 +44,7 @@ func (b *build) run(ctx context.Context, file io.WriteCloser) Result {
 		err = b.runCommands(ctx, dir, log)
 	}
 	result := resultOf(err)
-	log.note(result.outcome())
+	log.note(outcome(result))
 	return result
 }
 

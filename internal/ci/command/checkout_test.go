@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -72,7 +73,7 @@ func TestGitWorksInACheckout(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(mirror, "shallow"), []byte(base+"\n"), 0o644))
 
 			f := newFixture(t, repo, func(o *Options) { o.Mirror = mirror })
-			c := Check{Commit: repo.Rev("HEAD"), Base: base}
+			c := ci.Check{Commit: repo.Rev("HEAD"), Base: base}
 			f.expect(f.startCheck(c, `is "$(git diff --name-only $INTERLOCK_BASE)" b
 				is "$(git log --format=%s 2>&1 | xargs)" "Change Base"
 				is "$(git remote get-url origin)" "`+repo.Dir+`"`), green)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -58,10 +59,10 @@ func plainRepo(t *testing.T) *gittest.Repo { return gittest.New(t, gittest.Files
 // start checks the repository's HEAD.
 func (f *fixture) start(script string) queue.BuildID {
 	head := f.repo.Rev("HEAD")
-	return f.startCheck(Check{Commit: head, Base: head}, script)
+	return f.startCheck(ci.Check{Commit: head, Base: head}, script)
 }
 
-func (f *fixture) startCheck(c Check, script string) queue.BuildID {
+func (f *fixture) startCheck(c ci.Check, script string) queue.BuildID {
 	f.t.Helper()
 	f.last++
 	c.Build = f.last
@@ -75,7 +76,7 @@ pristine() { is "$(git status --porcelain --ignore-submodules=none 2>&1)" ""; }
 	return c.Build
 }
 
-func (f *fixture) wait(id queue.BuildID) Result {
+func (f *fixture) wait(id queue.BuildID) ci.Result {
 	for {
 		if result, _ := f.Poll(id); result.State != queue.BuildRunning {
 			return result
@@ -102,7 +103,7 @@ func (f *fixture) awaitLine(id queue.BuildID, line string) {
 }
 
 // expect waits for a result, and returns the log, which must hold all the given words.
-func (f *fixture) expect(id queue.BuildID, want Result, words ...string) string {
+func (f *fixture) expect(id queue.BuildID, want ci.Result, words ...string) string {
 	f.t.Helper()
 	got, log := f.wait(id), f.log(id)
 	if got != want {
@@ -122,12 +123,12 @@ func (f *fixture) passes(script string) string {
 }
 
 var (
-	green      = Result{State: queue.BuildGreen}
-	cancelled  = Result{State: queue.BuildNoVerdict, Detail: "the check was cancelled"}
+	green      = ci.Result{State: queue.BuildGreen}
+	cancelled  = ci.Result{State: queue.BuildNoVerdict, Detail: "the check was cancelled"}
 	noCheckout = red("the commit could not be checked out")
 )
 
-func red(detail string) Result { return Result{State: queue.BuildRed, Detail: detail} }
+func red(detail string) ci.Result { return ci.Result{State: queue.BuildRed, Detail: detail} }
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/queue"
 )
 
@@ -31,23 +32,6 @@ type Options struct {
 	Done func()
 }
 
-// Check is one build to run.
-type Check struct {
-	Build queue.BuildID
-	// Base is what the check compares Commit with. It may be git's empty tree.
-	Commit, Base queue.Commit
-	// Refs is empty for the trunk alone.
-	Refs []string
-}
-
-// Result is where a check is: running, green, red or with no verdict.
-type Result struct {
-	State    queue.BuildState
-	TimedOut bool
-	// Detail is one short clause that says why it is red or has no verdict.
-	Detail string
-}
-
 var errCancelled = errors.New("the check was cancelled")
 
 // Runner runs one queue's checks. It is safe for concurrent use.
@@ -63,7 +47,7 @@ type Runner struct {
 }
 
 type entry struct {
-	result Result
+	result ci.Result
 	cancel context.CancelCauseFunc // nil once it has ended
 }
 
@@ -78,7 +62,7 @@ func New(o Options) *Runner {
 // Start begins a check and returns at once; its log can be followed from then
 // on. A repeat for a known build does nothing. After Close, a check has no
 // verdict from the start, and Done is not called.
-func (r *Runner) Start(c Check) {
+func (r *Runner) Start(c ci.Check) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.checks[c.Build] != nil {
@@ -89,7 +73,7 @@ func (r *Runner) Start(c Check) {
 		return
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
-	e := &entry{result: Result{State: queue.BuildRunning}, cancel: cancel}
+	e := &entry{result: ci.Result{State: queue.BuildRunning}, cancel: cancel}
 	r.checks[c.Build] = e
 	b := &build{Options: r.options, Check: c, grace: r.grace, slot: r.options.Slots.take(), checkout: r.checkouts.take()}
 	log, err := b.Logs.Create(c.Build)
@@ -116,13 +100,13 @@ func (r *Runner) Start(c Check) {
 }
 
 // Poll returns a check's result so far, or false if the build is unknown.
-func (r *Runner) Poll(id queue.BuildID) (Result, bool) {
+func (r *Runner) Poll(id queue.BuildID) (ci.Result, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e := r.checks[id]; e != nil {
 		return e.result, true
 	}
-	return Result{}, false
+	return ci.Result{}, false
 }
 
 // Cancel stops a running check and returns at once. The check stays running
@@ -143,6 +127,9 @@ func (r *Runner) Forget(id queue.BuildID) {
 		delete(r.checks, id)
 	}
 }
+
+// Resumes is false: no check outlives this process.
+func (*Runner) Resumes() bool { return false }
 
 // Close cancels all checks and waits for them.
 func (r *Runner) Close() {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -41,13 +42,13 @@ func TestEnvironment(t *testing.T) {
 	for _, name := range []string{"FORGE_TOKEN", "INTERLOCK_TOKEN", "INTERLOCK_SOURCE", "INTERLOCK_REFS", "INTERLOCK_SLOT", "GIT_DIR", "OTHER"} {
 		t.Setenv(name, "inherited")
 	}
-	f.expect(f.startCheck(Check{Commit: head, Base: base, Refs: []string{"a", "$(exit)'b"}}, `
+	f.expect(f.startCheck(ci.Check{Commit: head, Base: base, Refs: []string{"a", "$(exit)'b"}}, `
 		is "$(env | grep inherited)" OTHER=inherited
 		is "${INTERLOCK_SOURCE-unset}" unset
 		is "$INTERLOCK_BASE $INTERLOCK_COMMIT $INTERLOCK_BUILD $INTERLOCK_SLOT" "`+string(base+" "+head)+` 1 0"
 		is "$(cat)" ""
 		echo "[$INTERLOCK_REFS]"`), green, "[a\n$(exit)'b]")
-	sourced.expect(sourced.startCheck(Check{Commit: head, Base: base}, `is "$INTERLOCK_SOURCE,${INTERLOCK_REFS-unset}" "/my clone,"`), green)
+	sourced.expect(sourced.startCheck(ci.Check{Commit: head, Base: base}, `is "$INTERLOCK_SOURCE,${INTERLOCK_REFS-unset}" "/my clone,"`), green)
 }
 
 func TestSlotsSpanRunnersAndCheckoutsDoNot(t *testing.T) {
@@ -68,7 +69,7 @@ func TestResultsAreKeptUntilForgotten(t *testing.T) {
 	f := newFixture(t, plainRepo(t))
 	id := f.start("true")
 	f.expect(id, green)
-	f.Start(Check{Build: id})
+	f.Start(ci.Check{Build: id})
 	f.Cancel(id)
 	f.expect(id, green)
 	f.Forget(id)
@@ -101,7 +102,7 @@ func TestOurOwnFailuresGiveNoVerdict(t *testing.T) {
 	} {
 		t.Run(detail, func(t *testing.T) {
 			f := newFixture(t, repo, func(o *Options) { adjust(t, o) })
-			got := f.wait(f.startCheck(Check{Commit: head, Base: head}, "true"))
+			got := f.wait(f.startCheck(ci.Check{Commit: head, Base: head}, "true"))
 			if got.State != queue.BuildNoVerdict || !strings.Contains(got.Detail, detail) {
 				t.Errorf("got %+v", got)
 			}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -112,7 +113,7 @@ func TestCancelledCheckRunsUntilItsChildrenHaveCleanedUp(t *testing.T) {
 }
 
 func TestTimeoutIsRed(t *testing.T) {
-	want := Result{State: queue.BuildRed, TimedOut: true, Detail: "the check ran past its timeout of 300ms"}
+	want := ci.Result{State: queue.BuildRed, TimedOut: true, Detail: "the check ran past its timeout of 300ms"}
 	h := newTether(t)
 	globalConfig(t, fmt.Sprintf("[filter \"hang\"]\nsmudge = sleep 600 9>'%s'\n", h.path))
 	for name, tc := range map[string]struct{ attributes, setup string }{
@@ -138,7 +139,7 @@ func runVictim() {
 	procDir = os.Args[3]
 	logs := buildlog.New(work)
 	r := New(Options{Command: os.Args[4], Site: Site{Dir: work, Mirror: filepath.Join(repo, ".git"), Repo: repo}, Logs: logs})
-	r.Start(Check{Build: 1, Commit: commit, Base: commit})
+	r.Start(ci.Check{Build: 1, Commit: commit, Base: commit})
 	fmt.Println(logs.Copy(context.Background(), os.Stdout, 1, true))
 	os.Exit(1)
 }

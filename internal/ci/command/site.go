@@ -20,7 +20,7 @@ type Site struct {
 	// Mirror is the git directory that has the commits.
 	Mirror string
 	// Repo is the real repository: a URL or an absolute path, bare or a working clone.
-	Repo string
+	Repo git.Remote
 	// Source is INTERLOCK_SOURCE, which is unset if this is empty.
 	Source string
 	// Secrets names the environment variables that a command must not see, besides INTERLOCK_TOKEN.
@@ -34,7 +34,7 @@ func (s *Site) checkOut(ctx context.Context, n int, commit queue.Commit, log *tr
 	if err := errors.Join(dirErr, mirrorErr, os.MkdirAll(s.Dir, 0o700)); err != nil {
 		return "", ownFault("cannot create the checkout", err)
 	}
-	c := &checkout{dir: dir, commit: commit, mirror: mirror, origin: s.Repo, log: log}
+	c := &checkout{dir: dir, commit: commit, mirror: mirror, origin: s.Repo.String(), log: log}
 	err := c.fill(ctx)
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)

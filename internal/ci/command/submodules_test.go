@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -61,7 +62,7 @@ func TestSubmodules(t *testing.T) {
 	app.Git("rm", "-q", "--cached", "deps/lib")
 	app.Commit("Remove lib", gittest.Files{".gitmodules": gittest.Deleted})
 	f.passes("pristine; gone deps/lib")
-	f.expect(f.startCheck(Check{Commit: linked, Base: linked}, "pristine"), green)
+	f.expect(f.startCheck(ci.Check{Commit: linked, Base: linked}, "pristine"), green)
 	app.Commit("Vendor lib", gittest.Files{"deps/lib/own": "x"})
 	f.passes(`pristine; is "$(ls -A deps/lib)" own`)
 }
@@ -79,7 +80,7 @@ func TestSubmodulesOfAWorkingClone(t *testing.T) {
 		(&gittest.Repo{T: t, Dir: filepath.Join(r.Dir, "deps/lib")}).Commit("Never pushed", gittest.Files{"where": r.Dir})
 		head := r.Commit("Bump lib", nil)
 		f := newFixture(t, app)
-		f.expect(f.startCheck(Check{Commit: head, Base: head}, familyIsWhole+"cat deps/lib/where"), green, r.Dir)
+		f.expect(f.startCheck(ci.Check{Commit: head, Base: head}, familyIsWhole+"cat deps/lib/where"), green, r.Dir)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/queue"
 )
 
@@ -40,19 +41,19 @@ func (e timeoutError) Error() string {
 }
 
 // resultOf is the verdict on a check that ended with err.
-func resultOf(err error) Result {
+func resultOf(err error) ci.Result {
 	switch {
 	case err == nil:
-		return Result{State: queue.BuildGreen}
+		return ci.Result{State: queue.BuildGreen}
 	case errors.Is(err, errCancelled), isOwnFault(err):
-		return Result{State: queue.BuildNoVerdict, Detail: err.Error()}
+		return ci.Result{State: queue.BuildNoVerdict, Detail: err.Error()}
 	}
 	_, timedOut := errors.AsType[timeoutError](err)
-	return Result{State: queue.BuildRed, TimedOut: timedOut, Detail: err.Error()}
+	return ci.Result{State: queue.BuildRed, TimedOut: timedOut, Detail: err.Error()}
 }
 
 // outcome is the last line of a check's log.
-func (r Result) outcome() string {
+func outcome(r ci.Result) string {
 	switch r.State {
 	case queue.BuildGreen:
 		return "green"

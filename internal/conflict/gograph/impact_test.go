@@ -51,7 +51,7 @@ func with(base, more files) files {
 
 func newMirror(t testing.TB) *git.Mirror {
 	dir := t.TempDir()
-	return must(git.Open(t.Context(), git.Options{Dir: filepath.Join(dir, "mirror.git"), Remote: git.Remote(dir)}))
+	return must(git.Open(t.Context(), git.Options{Dir: filepath.Join(dir, "mirror.git"), Remote: git.At(dir)}))
 }
 
 // commit writes base, and each change on top of it, with one git process.

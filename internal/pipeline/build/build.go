@@ -13,7 +13,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
@@ -69,13 +69,13 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 // ending is how a build ended.
 type ending struct {
 	build queue.BuildID
-	command.Result
+	ci.Result
 	// fault is set if it has no verdict, and the next may well fare no better.
 	fault bool
 }
 
-func noVerdict(why string) command.Result {
-	return command.Result{State: queue.BuildNoVerdict, Detail: why}
+func noVerdict(why string) ci.Result {
+	return ci.Result{State: queue.BuildNoVerdict, Detail: why}
 }
 
 func finish(ctx context.Context, q *pipeline.Queue, endings []ending) error {

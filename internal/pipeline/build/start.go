@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/interlock/interlock/internal/ci/command"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
@@ -81,7 +81,7 @@ func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 	if err != nil || !wanted {
 		return err
 	}
-	check := command.Check{Build: id, Commit: commit, Base: base}
+	check := ci.Check{Build: id, Commit: commit, Base: base}
 	if o.build.OfTrunk() || o.build.OnRedTrunk {
 		// A check that tests only what has changed must not pass by testing nothing.
 		if check.Base = o.trunk.LastPassed; check.Base == "" || check.Base == commit {

@@ -34,7 +34,7 @@ func TestAPushThatNeverGetsAnAnswerIsGivenUpOnceItCannotSucceed(t *testing.T) {
 	tip, head := clone.Rev("main"), clone.Branch("x", "main", gittest.Files{"x": "x"})
 	origin := clone.Bare()
 	origin.Write(gittest.Files{"hooks/reference-transaction": "#!/bin/sh\necho main is sealed >&2; exit 1\n"})
-	mirror, err := git.Open(ctx, git.Options{Dir: filepath.Join(t.TempDir(), "mirror.git"), Remote: git.Remote(origin.Dir)})
+	mirror, err := git.Open(ctx, git.Options{Dir: filepath.Join(t.TempDir(), "mirror.git"), Remote: git.At(origin.Dir)})
 	ok(err)
 	ok(mirror.Fetch(ctx, head))
 	db := storagetest.Open(t, storage.SQLite)

@@ -96,7 +96,7 @@ func locate(ctx context.Context, path string) (string, error) {
 
 func findTip(ctx context.Context, dir, branch string) (string, queue.Commit, error) {
 	if branch == "" {
-		return git.Remote(dir).Trunk(ctx, "")
+		return git.At(dir).Trunk(ctx, "")
 	}
 	for _, prefix := range []string{git.BranchPrefix, "", "refs/remotes/origin/"} {
 		if tip, err := git.Run(ctx, dir, "rev-parse", "--quiet", "--verify", "--end-of-options", prefix+branch+"^{commit}"); err == nil {

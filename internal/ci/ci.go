@@ -1,0 +1,47 @@
+// Package ci is what a queue needs of whatever runs its checks. The packages
+// below it run a shell command on this host, or push to a forge's own CI.
+package ci
+
+import (
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Runner runs one queue's checks. It is safe for concurrent use, and no method but Close waits.
+type Runner interface {
+	// Start begins a check, and its log. A repeat for a known build does nothing.
+	Start(check Check)
+	// Poll returns a check's result so far, or false if the build is unknown.
+	Poll(id queue.BuildID) (Result, bool)
+	// Cancel stops a check, which stays running until that is done, and then has no verdict.
+	Cancel(id queue.BuildID)
+	// Forget drops the result of a check that has ended.
+	Forget(id queue.BuildID)
+	// Resumes reports whether checks outlive this process, so that Start takes one up where it is.
+	Resumes() bool
+	// Close stops what runs in this process, and waits for it.
+	Close()
+}
+
+// Check is one build to run.
+type Check struct {
+	Build queue.BuildID
+	// Base is what the check compares Commit with. It may be git's empty tree.
+	Commit, Base queue.Commit
+	// Refs is empty for the trunk alone.
+	Refs      []string
+	StartedAt time.Time
+}
+
+// Result is where a check is: running, green, red or with no verdict.
+type Result struct {
+	State    queue.BuildState
+	TimedOut bool
+	// Cancelled is set if someone or something on CI's side stopped it.
+	Cancelled bool
+	// Detail is one short clause that says why it is red or has no verdict, or why a running one cannot be watched.
+	Detail string
+	// URL is the page of the run that decided it, if there is one.
+	URL string
+}

@@ -1,0 +1,84 @@
+package forge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// CheckName names a commit status, a check run or a job.
+type CheckName string
+
+// Conclusion is where a run is, or how it ended.
+type Conclusion string
+
+// The conclusions.
+const (
+	Queued    Conclusion = "queued" // known not to have started
+	Pending   Conclusion = "pending"
+	Success   Conclusion = "success"
+	Failure   Conclusion = "failure"
+	TimedOut  Conclusion = "timed_out"
+	Cancelled Conclusion = "cancelled"
+	Skipped   Conclusion = "skipped"
+	Neutral   Conclusion = "neutral"
+	// Missing is a check with no run. No forge reports it.
+	Missing Conclusion = "missing"
+)
+
+// Ended reports whether a run has come to its conclusion.
+func (c Conclusion) Ended() bool { return c != Queued && c != Pending && c != Missing }
+
+// Run is one run of a check.
+type Run struct {
+	Name       CheckName
+	Conclusion Conclusion
+	// URL is its page, if it has one.
+	URL string
+	// App is the GitHub App that reported it; 0 if that is not known.
+	App int64
+}
+
+// Check is the runs that must all pass.
+type Check struct {
+	// Name matches in any case. It may be a glob, in which * also matches a slash.
+	Name CheckName
+	// Allow is the conclusions that pass, beside Success.
+	Allow []Conclusion
+	// App, if set, must have reported a run for it to count, where that is known.
+	App int64
+}
+
+// Matches reports whether a check's name or glob covers a name.
+func (c Check) Matches(name CheckName) bool {
+	flatten := func(n CheckName) string { return strings.ReplaceAll(strings.ToLower(string(n)), "/", "\x1f") }
+	matched, _ := doublestar.Match(flatten(c.Name), flatten(name)) // a name that is no glob matches only itself
+	return matched || strings.EqualFold(string(c.Name), string(name))
+}
+
+// worstFirst orders the ways in which a check has not passed.
+var worstFirst = []Conclusion{Failure, TimedOut, Cancelled, Skipped, Neutral, Pending, Queued, Missing}
+
+// Unpassed has, for each check that has not passed, its worst run, and the worst of
+// those first. A check with no run is given one that is Missing.
+func Unpassed(checks []Check, runs []Run) []Run {
+	byBadness := func(a, b Run) int {
+		return slices.Index(worstFirst, a.Conclusion) - slices.Index(worstFirst, b.Conclusion)
+	}
+	var unpassed []Run
+	for _, check := range checks {
+		own := slices.DeleteFunc(slices.Clone(runs), func(r Run) bool {
+			return !check.Matches(r.Name) || check.App != 0 && r.App != 0 && r.App != check.App
+		})
+		if len(own) == 0 {
+			own = []Run{{Name: check.Name, Conclusion: Missing}}
+		}
+		own = slices.DeleteFunc(own, func(r Run) bool { return r.Conclusion == Success || slices.Contains(check.Allow, r.Conclusion) })
+		if len(own) > 0 {
+			unpassed = append(unpassed, slices.MinFunc(own, byBadness))
+		}
+	}
+	slices.SortStableFunc(unpassed, byBadness)
+	return unpassed
+}

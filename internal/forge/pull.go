@@ -1,0 +1,118 @@
+package forge
+
+import (
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// User is an account.
+type User struct {
+	ID    int64
+	Login string
+}
+
+// Label is a label's name.
+type Label string
+
+// PullState is where a pull request stands on the forge.
+type PullState string
+
+// The states of a pull request.
+const (
+	Open   PullState = "open"
+	Closed PullState = "closed"
+	Merged PullState = "merged"
+)
+
+// Pull is a pull request, or a merge request.
+type Pull struct {
+	Number      queue.PullNumber
+	URL         string
+	Title, Body string
+	Author      User
+	State       PullState
+	Draft       bool
+	Labels      []Label
+	// Base is the branch that it is for, and Branch the one that it is from.
+	Base, Branch string
+	// Fork is set if Branch is in another repository, or is no branch at all.
+	Fork bool
+	Head queue.Commit
+	// UpdatedAt is by the forge's clock. Revision changes with it, and with whatever
+	// else shows that there is something new to read, since UpdatedAt may be coarse.
+	UpdatedAt time.Time
+	Revision  string
+
+	// The rest is Pull's alone.
+
+	// ForkURL is where git can push a fork's Branch; empty if its owner does not allow that.
+	ForkURL string
+	// DeleteBranch is set if the forge's settings ask for Branch to be deleted once it is merged.
+	DeleteBranch bool
+	// NeedsHead is set if it shows as merged only once its head is on its base. A
+	// squash or a rebase must then be pushed to Branch first.
+	NeedsHead bool
+}
+
+// EventID identifies a comment or a labelling, among all those of a pull request.
+type EventID string
+
+// Event is a comment, or a label being put on.
+type Event struct {
+	ID   EventID
+	At   time.Time
+	User User
+	// Mine is set if User is the queue's own account.
+	Mine bool
+	// Label is empty for a comment.
+	Label Label
+	Text  string
+	Sight Sight
+}
+
+// Sight is whether the person behind an event saw the pull request as it is now. It
+// rests on the forge's own record of pushes, never on the dates in commits.
+type Sight string
+
+// The sights.
+const (
+	// Current means that it has had its present head and base since before the event.
+	Current Sight = "current"
+	// Superseded means that it has been pushed to, or retargeted, since.
+	Superseded Sight = "superseded"
+	// Unsure means that the record is missing, lags behind the head, or is too coarse to tell.
+	Unsure Sight = "unsure"
+)
+
+// Verdict is what the rules of a pull request's base still want of it. The queue goes past
+// those rules to push, so a rule that cannot be evaluated must give a Block. Being a draft
+// gives none, nor does being behind the base, a merge conflict or the queue's own status.
+type Verdict struct {
+	Blocks []Block
+	// Required is the checks that must be green on the head. The caller judges them, by Runs.
+	Required []Check
+}
+
+// Block is one rule that is not met.
+type Block struct {
+	// Text completes "it waits for …", as in "a code owner's approval".
+	Text string
+	// ResetByPush is set for approvals, checks and whatever else a push to the branch can undo.
+	ResetByPush bool
+}
+
+// Edit is a change to a pull request. Its zero fields change nothing.
+type Edit struct {
+	Base    string
+	Close   bool
+	Unlabel Label
+}
+
+// Status is the queue's own commit status.
+type Status struct {
+	// State is Pending, Success, Failure or Cancelled.
+	State Conclusion
+	// Text is one line of at most 140 characters. URL may be empty.
+	Text, URL string
+}
