@@ -41,6 +41,7 @@ type application struct {
 	onto, head queue.Commit
 	strategy   queue.Strategy
 	ref, below string
+	message    string
 	accepted   int64
 }
 
@@ -49,7 +50,7 @@ type application struct {
 //
 // Composing is deterministic. The same requests on the same commit give the same
 // ids, so builds share their prefixes, and the commits that land are the ones
-// that were built.
+// that were built. With a key whose signatures vary, that holds within one process.
 type Composition struct {
 	mirror  *Mirror
 	history *history
@@ -89,7 +90,7 @@ func (c Composition) Commit() queue.Commit { return c.at.commit }
 // Apply puts a request on top, by its strategy. One that would change no file
 // adds no commit. If it cannot be applied, the error is an *ApplyError.
 func (c Composition) Apply(ctx context.Context, r *queue.Request) (Composition, error) {
-	key := application{c.at.commit, r.Head, r.Strategy, r.Ref, lines(r.HeadsBelow), r.AcceptedAt.Unix()}
+	key := application{c.at.commit, r.Head, r.Strategy, r.Ref, lines(r.HeadsBelow), r.CommitMessage, r.AcceptedAt.Unix()}
 	at, ok := c.mirror.applied.get(key)
 	if !ok {
 		drafts, _, err := c.draft(ctx, r)
@@ -120,13 +121,13 @@ func (c Composition) Apply(ctx context.Context, r *queue.Request) (Composition, 
 }
 
 func (c Composition) commit(ctx context.Context, drafts []draft, when time.Time) (snapshot, error) {
-	at, committer := c.at, fmt.Sprintf("%s %d +0000", c.mirror.committer, when.Unix())
+	at, committer := c.at, c.mirror.committerAt(when)
 	for _, d := range drafts {
 		parents := []queue.Commit{at.commit}
 		if d.merges != "" {
 			parents, d.author = append(parents, d.merges), committer
 		}
-		id, err := c.mirror.write(ctx, d.tree, parents, d.author, committer, d.message)
+		id, err := c.mirror.publishable(ctx, commitText(d.tree, parents, d.author, committer, d.message))
 		if err != nil {
 			return at, err
 		}

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -14,7 +13,7 @@ import (
 	"github.com/interlock/interlock/internal/queue"
 )
 
-// scaffoldIdent signs the commits that only carry a tree into a merge. It is
+// scaffoldIdent is on the commits that only carry a tree into a merge. It is
 // dated late, since git looks for merge bases newest first.
 const scaffoldIdent = "Interlock <interlock@localhost> 4102444799 +0000"
 
@@ -32,7 +31,7 @@ type merged struct {
 func (m *Mirror) merge(ctx context.Context, tree queue.Commit, bases []queue.Commit, head queue.Commit) (merged, error) {
 	// Before 2.40, merge-tree cannot be told its base. A commit of our tree whose
 	// parents are the bases leaves it no other choice.
-	ours, err := m.write(ctx, tree, bases, scaffoldIdent, scaffoldIdent, "")
+	ours, err := m.store(ctx, commitText(tree, bases, scaffoldIdent, scaffoldIdent, ""))
 	if err != nil {
 		return merged{}, err
 	}
@@ -113,23 +112,4 @@ func (m *Mirror) attributeFiles(ctx context.Context, tree queue.Commit, paths []
 		}
 	}
 	return files, nil
-}
-
-// write stores a commit. Unlike commit-tree, it keeps any author as it is.
-func (m *Mirror) write(ctx context.Context, tree queue.Commit, parents []queue.Commit, author, committer, message string) (queue.Commit, error) {
-	var text strings.Builder
-	fmt.Fprintf(&text, "tree %s\n", tree)
-	for _, parent := range parents {
-		fmt.Fprintf(&text, "parent %s\n", parent)
-	}
-	fmt.Fprintf(&text, "author %s\ncommitter %s\n\n%s", author, committer, message)
-	if id, ok := m.written.get(text.String()); ok {
-		return id, nil
-	}
-	id, err := m.run(ctx, text.String(), "hash-object", "-w", "-t", "commit", "--literally", "--stdin")
-	if err != nil {
-		return "", err
-	}
-	m.written.put(text.String(), queue.Commit(id))
-	return queue.Commit(id), nil
 }

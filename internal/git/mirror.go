@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -39,6 +38,10 @@ type Options struct {
 	// Borrow reads a local remote's objects in place instead of copying them.
 	// That suits a short life only, since the remote's gc knows nothing of us.
 	Borrow bool
+	// Committer is "Name <email>". If it is empty, git's configuration says who, or else it is Interlock.
+	Committer string
+	// Sign signs every commit that is written for the trunk or for a build's branch.
+	Sign Signer
 }
 
 // Mirror is a bare repository that one process owns. It is safe for concurrent use.
@@ -48,6 +51,7 @@ type Mirror struct {
 
 	settings  []string
 	committer string
+	signer    Signer
 	emptyTree queue.Commit
 	// lender is the git directory whose objects are borrowed, if any, and partial
 	// is set if it is a partial clone.
@@ -58,6 +62,7 @@ type Mirror struct {
 	pins     memo[queue.Commit, bool]
 	written  memo[string, queue.Commit]
 	applied  memo[application, snapshot]
+	signed   signedCommits
 }
 
 // Open opens a mirror, making it if need be.
@@ -97,8 +102,9 @@ func (m *Mirror) open(ctx context.Context, o Options) error {
 			}
 		}
 	}
-	ident, _ := RunIn(ctx, configDir, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
-	m.committer = cmp.Or(ident[:strings.LastIndexByte(ident, '>')+1], "Interlock <interlock@localhost>")
+	if err := m.identify(ctx, configDir, o); err != nil {
+		return err
+	}
 
 	tree, err := m.run(ctx, "", "hash-object", "-w", "-t", "tree", "--stdin")
 	if err != nil {
@@ -147,78 +153,3 @@ func (m *Mirror) run(ctx context.Context, stdin string, args ...string) (string,
 
 // EmptyTree is the id of the tree with no files, which git diffs like a commit.
 func (m *Mirror) EmptyTree() queue.Commit { return m.emptyTree }
-
-func (m *Mirror) unpinned(commits []queue.Commit) []queue.Commit {
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(commits))), func(c queue.Commit) bool {
-		_, pinned := m.pins.get(c)
-		return pinned
-	})
-}
-
-// Fetch makes sure that the mirror has these commits, and keeps them. It asks
-// the remote only if one is missing, and then once for all.
-func (m *Mirror) Fetch(ctx context.Context, commits ...queue.Commit) error {
-	if m.lender != "" && !m.partial || len(m.unpinned(commits)) == 0 {
-		return nil
-	}
-	m.fetching.Lock()
-	defer m.fetching.Unlock()
-	missing := m.unpinned(commits)
-	if len(missing) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	get := m.download
-	if m.partial {
-		get = m.backfill
-	}
-	if err := get(ctx, missing); err != nil {
-		return &UnreachableError{m.Remote, err}
-	}
-	for _, c := range missing {
-		m.pins.put(c, true)
-	}
-	return nil
-}
-
-func (m *Mirror) download(ctx context.Context, commits []queue.Commit) error {
-	var refspecs strings.Builder
-	for _, c := range commits {
-		fmt.Fprintf(&refspecs, "%s:%s%s\n", c, pinPrefix, c)
-	}
-	_, err := m.run(ctx, refspecs.String(), "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
-		"--no-recurse-submodules", "--update-shallow", "--stdin", "--", m.Remote.address)
-	return err
-}
-
-// Keep pins a commit that was composed here. It fails if the mirror lacks it.
-func (m *Mirror) Keep(ctx context.Context, c queue.Commit) error {
-	if _, err := m.run(ctx, "", "update-ref", pinPrefix+string(c), string(c)); err != nil {
-		return err
-	}
-	m.pins.put(c, true)
-	return nil
-}
-
-// Tidy lets go of all commits but these, and lets git repack if it sees fit.
-// Git keeps an unwanted object for two weeks, so work under way is safe.
-func (m *Mirror) Tidy(ctx context.Context, keep []queue.Commit) error {
-	m.fetching.Lock()
-	defer m.fetching.Unlock()
-	var deletions strings.Builder
-	for id := range m.pins.clear() {
-		if slices.Contains(keep, id) {
-			m.pins.put(id, true)
-		} else {
-			fmt.Fprintf(&deletions, "delete %s%s\n", pinPrefix, id)
-		}
-	}
-	m.written.clear()
-	m.applied.clear()
-	if _, err := m.run(ctx, deletions.String(), "update-ref", "--stdin"); err != nil {
-		return err
-	}
-	_, err := m.run(ctx, "", "-c", "gc.pruneExpire=2.weeks.ago", "gc", "--auto", "--quiet")
-	return err
-}

@@ -14,7 +14,7 @@ import (
 // PushTimeout is how long a push may take. After it, the pusher has given up.
 const PushTimeout = 5 * time.Minute
 
-// RefusedError is the remote's clear no to a push: the trunk did not move.
+// RefusedError is the remote's clear no to a push: the branch did not move.
 type RefusedError struct{ Words string }
 
 func (e *RefusedError) Error() string { return "the push was refused: " + e.Words }
@@ -43,16 +43,38 @@ func (m *Mirror) Push(ctx context.Context, branch string, onto, commit queue.Com
 		return m.fastForward(ctx, worktrees[i], onto, commit)
 	}
 
-	out, err := m.run(ctx, "", "push", "--porcelain", "--no-verify", "--recurse-submodules=no",
-		"--force-with-lease="+ref+":"+string(onto), "--", m.Remote.address, string(commit)+":"+ref)
-	failed, ok := errors.AsType[*Error](err)
-	if !ok {
+	out, err := m.push(ctx, m.Remote, []move{{branch, onto, commit}})
+	return pushFailure(m.Remote, out, err)
+}
+
+// move is one branch's compare-and-swap. An empty commit stands for no branch.
+type move struct {
+	branch   string
+	from, to queue.Commit
+}
+
+func (m *Mirror) push(ctx context.Context, at Remote, moves []move, options ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, PushTimeout)
+	defer cancel()
+	args := append([]string{"push", "--porcelain", "--no-verify", "--recurse-submodules=no"}, options...)
+	var refspecs []string
+	for _, mv := range moves {
+		ref := BranchPrefix + mv.branch
+		args, refspecs = append(args, "--force-with-lease="+ref+":"+string(mv.from)), append(refspecs, string(mv.to)+":"+ref)
+	}
+	return at.call(ctx, m.command(ctx, slices.Concat(args, []string{"--", at.address}, refspecs)...))
+}
+
+// pushFailure tells a ruling on a push from all else that can go wrong.
+func pushFailure(at Remote, out string, err error) error {
+	if err == nil {
 		return nil
 	}
+	failed, ran := errors.AsType[*Error](err)
 	_, summary, rejected := strings.Cut(out, "\t[remote rejected] ")
 	summary, _, _ = strings.Cut(summary, "\n")
-	if !rejected || isAccident(summary) {
-		return &UnreachableError{m.Remote, fmt.Errorf("the push failed: %w", err)}
+	if !ran || !rejected || isAccident(summary) {
+		return &UnreachableError{at, fmt.Errorf("the push failed: %w", err)}
 	}
 	var words []string
 	for line := range strings.Lines(failed.Stderr) {
@@ -60,7 +82,7 @@ func (m *Mirror) Push(ctx context.Context, branch string, onto, commit queue.Com
 			words = append(words, strings.Fields(said)...)
 		}
 	}
-	return &RefusedError{strings.Join(append(words, summary), " ")}
+	return &RefusedError{withoutCredentials(strings.Join(append(words, summary), " "))}
 }
 
 // fastForward moves a branch that is checked out, files and all. Git refuses if

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,20 +22,11 @@ const BranchPrefix = "refs/heads/"
 
 // Remote is the real repository: an absolute path, or any URL that git knows.
 type Remote struct {
+	// address has no credentials in it.
 	address string
 	login   Login
-}
-
-// Login gives the user and password for an HTTP address. It is asked before each use, since they may expire.
-type Login func(ctx context.Context) (user, password string, err error)
-
-// At is the repository at an absolute path or a URL.
-func At(address string) Remote { return Remote{address: address} }
-
-// WithLogin is the same repository, reached over HTTP with these credentials.
-func (r Remote) WithLogin(login Login) Remote {
-	r.login = login
-	return r
+	// nameOnly is set if the login is a mere name, whose password the user's own helpers have.
+	nameOnly bool
 }
 
 // NewRemote reads an address as git does. A relative path is taken from dir.
@@ -59,15 +49,8 @@ func (r Remote) Path() (string, bool) {
 	return r.address, filepath.IsAbs(r.address)
 }
 
-// credentials finds the user and password of an HTTP address. A URL parser would
-// give up on a password that was pasted in unescaped. The second form is one with
-// a slash in it, which shows by not being a port.
-var credentials = regexp.MustCompile(`(?i)(https?://)(?:[^/]*@|[^/:\[\s]*:\d*[^/\d\s:][^@\s]*@)`)
-
-func withoutCredentials(text string) string { return credentials.ReplaceAllString(text, "$1") }
-
 // String is the address for people to read, with no credentials in it.
-func (r Remote) String() string { return withoutCredentials(r.address) }
+func (r Remote) String() string { return r.address }
 
 // UnreachableError is a failure to read or write the real repository.
 type UnreachableError struct {
@@ -76,7 +59,7 @@ type UnreachableError struct {
 }
 
 func (e *UnreachableError) Error() string {
-	// Git quotes the address when it cannot prompt for the rest of the credentials.
+	// Git quotes the user's name when it cannot prompt, and a URL rewrite may hold more.
 	return fmt.Sprintf("cannot reach the repository %s: %s", e.Remote, withoutCredentials(e.Cause.Error()))
 }
 
@@ -108,7 +91,7 @@ func (r Remote) lsRemote(ctx context.Context, options []string, patterns ...stri
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	// From the root, so that no repository's own configuration applies here but not in the mirror.
-	out, err := Run(ctx, string(os.PathSeparator), slices.Concat([]string{"ls-remote"}, options, []string{"--", r.address}, patterns)...)
+	out, err := r.call(ctx, Command(ctx, string(os.PathSeparator), slices.Concat([]string{"ls-remote"}, options, []string{"--", r.address}, patterns)...))
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("no answer in %s", listTimeout)
 	}

@@ -2,10 +2,8 @@ package git
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -47,8 +45,10 @@ func (c Composition) draft(ctx context.Context, r *queue.Request) ([]draft, queu
 		return nil, result.tree, nil
 	case r.Strategy == queue.Merge:
 		return []draft{{tree: result.tree, merges: r.Head, message: mergeMessage(r)}}, result.tree, nil
-	case r.Strategy == queue.Squash || len(fresh) == 1 && len(fresh[0].parents) == 1:
-		return []draft{squash(fresh, result.tree)}, result.tree, nil
+	case r.Strategy == queue.Squash:
+		return []draft{squash(fresh, result.tree, givenMessage(r))}, result.tree, nil
+	case len(fresh) == 1 && len(fresh[0].parents) == 1:
+		return []draft{squash(fresh, result.tree, "")}, result.tree, nil
 	}
 	drafts, err := c.rebase(ctx, fresh, result.tree)
 	return drafts, result.tree, err
@@ -77,47 +77,15 @@ func (c Composition) absorb(ctx context.Context, r *queue.Request) (Composition,
 	return c, nil
 }
 
-func mergeMessage(r *queue.Request) string {
-	if branch, ok := strings.CutPrefix(r.FullRef, BranchPrefix); ok {
-		return fmt.Sprintf("Merge branch '%s'\n", branch)
-	}
-	return fmt.Sprintf("Merge '%s'\n", r.Ref)
-}
-
-// squash makes one commit of a branch. It has the first commit's author and
-// subject, every message and trailer, and the other authors as co-authors.
-func squash(fresh []*commit, tree queue.Commit) draft {
+// squash makes one commit of a branch, by the first commit's author.
+func squash(fresh []*commit, tree queue.Commit, message string) draft {
 	head := fresh[len(fresh)-1]
 	commits := slices.DeleteFunc(slices.Clone(fresh), func(c *commit) bool { return len(c.parents) > 1 })
 	if len(commits) == 0 {
 		commits = []*commit{head}
 	}
 	first := commits[0]
-	d := draft{tree: tree, author: first.author + " " + first.date}
-	if len(commits) == 1 {
-		d.message = first.messageNaming(head.id)
-		return d
-	}
-	var texts, trailers []string
-	for _, c := range commits {
-		text := strings.TrimRight(c.plainMessage(), "\n")
-		text = strings.TrimSuffix(text, "\n\n"+strings.Join(c.plainTrailers(), "\n"))
-		if c != first {
-			text = "* " + text
-		}
-		texts = append(texts, text)
-		credit := c.plainTrailers()
-		if c.author != first.author {
-			credit = append(credit, "Co-authored-by: "+c.author)
-		}
-		for _, trailer := range credit {
-			if !slices.Contains(trailers, trailer) {
-				trailers = append(trailers, trailer)
-			}
-		}
-	}
-	d.message = strings.Join(texts, "\n\n") + "\n\n" + strings.Join(append(trailers, headLine(head.id)), "\n")
-	return d
+	return draft{tree: tree, author: first.author + " " + first.date, message: squashMessage(commits, head.id, message)}
 }
 
 // rebase replays a branch's commits one by one, as `git rebase` does: it leaves
@@ -149,7 +117,7 @@ func (c Composition) rebase(ctx context.Context, fresh []*commit, want queue.Com
 		}
 		if alwaysEmpty := parent != nil && parent.tree == own.tree; result.tree != tree || alwaysEmpty {
 			tree, last = result.tree, own
-			drafts = append(drafts, draft{tree: tree, author: own.author + " " + own.date, message: own.plainMessage()})
+			drafts = append(drafts, draft{tree: tree, author: own.author + " " + own.date, message: plain(own.message)})
 		}
 	}
 	if tree != want {
@@ -157,29 +125,4 @@ func (c Composition) rebase(ctx context.Context, fresh []*commit, want queue.Com
 	}
 	drafts[len(drafts)-1].message = last.messageNaming(fresh[len(fresh)-1].id)
 	return drafts, nil
-}
-
-func headLine(head queue.Commit) string { return fmt.Sprintf("%s: %s\n", headTrailer, head) }
-
-func isHeadLine(line string) bool { return strings.HasPrefix(line, headTrailer+":") }
-
-// plainMessage leaves out head trailers that a cherry-pick brought along.
-func (c *commit) plainMessage() string {
-	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(c.message)), isHeadLine), "")
-}
-
-func (c *commit) plainTrailers() []string {
-	return slices.DeleteFunc(slices.Clone(c.trailers), isHeadLine)
-}
-
-// messageNaming is the commit's message, with a trailer for the landed head.
-func (c *commit) messageNaming(head queue.Commit) string {
-	text := strings.TrimRight(c.plainMessage(), " \t\r\n")
-	switch {
-	case text == "":
-		text = "(no message)\n" // git never reads the first paragraph as trailers
-	case len(c.plainTrailers()) == 0:
-		text += "\n"
-	}
-	return text + "\n" + headLine(head)
 }

@@ -90,5 +90,5 @@ func (m *Mirror) AsCommit(ctx context.Context, diff Diff) (queue.Commit, error) 
 	if err != nil {
 		return "", err
 	}
-	return m.write(ctx, tree, []queue.Commit{diff.From}, scaffoldIdent, scaffoldIdent, "A change to analyze\n")
+	return m.store(ctx, commitText(tree, []queue.Commit{diff.From}, scaffoldIdent, scaffoldIdent, "A change to analyze\n"))
 }

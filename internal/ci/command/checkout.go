@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/queue"
 )
 
@@ -16,7 +17,7 @@ import (
 type checkout struct {
 	dir    string
 	commit queue.Commit
-	origin string
+	origin git.Remote
 	log    *transcript
 
 	// mirror lends its objects. A submodule has none, and fetches from its source.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/interlock/interlock/internal/buildlog"
 	"github.com/interlock/interlock/internal/ci"
+	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -38,7 +39,7 @@ func newFixture(t *testing.T, repo *gittest.Repo, adjust ...func(*Options)) *fix
 	f := &fixture{t: t, repo: repo, scripts: t.TempDir(), done: make(chan struct{}, 100)}
 	o := Options{
 		Command: `set -e; . "` + f.scripts + `/$INTERLOCK_BUILD"`,
-		Site:    Site{Dir: filepath.Join(t.TempDir(), "check outs"), Mirror: filepath.Join(repo.Dir, ".git"), Repo: repo.Dir},
+		Site:    Site{Dir: filepath.Join(t.TempDir(), "check outs"), Mirror: filepath.Join(repo.Dir, ".git"), Repo: git.At(repo.Dir)},
 		Logs:    buildlog.New(t.TempDir()),
 		Slots:   new(Slots),
 		Done:    func() { f.done <- struct{}{} },

@@ -34,12 +34,13 @@ var overrides = []setting{
 	{"protocol.file.allow", "always"},
 }
 
-// gitCall is how to run git. Settings travel in the environment, since some
-// hold credentials.
+// gitCall is how to run git.
 type gitCall struct {
 	dir      string
 	settings []setting
 	env      []string
+	// remote is the repository that it talks to, if any.
+	remote git.Remote
 }
 
 // run returns what git printed. Git runs in a watched session, as a check does,
@@ -55,6 +56,9 @@ func (g gitCall) run(ctx context.Context, args ...string) (string, error) {
 	}
 	cmd := git.Command(ctx, g.dir, append(options, args...)...)
 	cmd.Env = append(cmd.Env, env...)
+	if err := g.remote.Authorize(ctx, cmd); err != nil {
+		return "", ownFault("cannot log in to "+g.remote.String(), err)
+	}
 
 	var stdout, stderr strings.Builder
 	err := func() error {

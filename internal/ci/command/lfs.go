@@ -39,11 +39,9 @@ func (c *checkout) fillLFS(ctx context.Context, t tree) error {
 	}
 
 	src := c.findSource(ctx)
-	url, credentials := splitCredentials(src.url)
-	call, remote := gitCall{dir: c.dir, settings: credentials}, "origin"
-	if src.url != c.origin {
-		remote = "upstream"
-		call.settings = append(call.settings, setting{"remote.upstream.url", url})
+	call, remote := gitCall{dir: c.dir, remote: src.remote}, "origin"
+	if url := src.remote.String(); url != c.origin.String() {
+		remote, call.settings = "upstream", []setting{{"remote.upstream.url", url}}
 	}
 	alternates, err := c.lfsAlternates(ctx, src)
 	if err != nil {

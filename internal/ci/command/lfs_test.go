@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/gittest"
 )
 
@@ -33,7 +34,7 @@ func TestLFSFromTheRealRepository(t *testing.T) {
 	lender, mirror := filepath.Join(t.TempDir(), "lender"), filepath.Join(t.TempDir(), "mirror")
 	clone.Git("clone", "-q", "--bare", ".", lender)
 	clone.Git("clone", "-q", "--bare", "--shared", lender, mirror)
-	f := newFixture(t, clone, func(o *Options) { o.Repo, o.Mirror = origin.Dir, mirror })
+	f := newFixture(t, clone, func(o *Options) { o.Repo, o.Mirror = git.At(origin.Dir), mirror })
 	f.passes(`pristine; is "$(cat a.bin)" pushed; echo edited >a.bin`)
 	f.passes(`pristine; is "$(cat a.bin)" pushed`)
 
@@ -86,6 +87,6 @@ func TestLFSServerGetsTheURLsCredentials(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	f := newFixture(t, clone, func(o *Options) { o.Repo = strings.Replace(server.URL, "//", "//bot:s3cret@", 1) + "/app.git" })
+	f := newFixture(t, clone, func(o *Options) { o.Repo = git.At(strings.Replace(server.URL, "//", "//bot:s3cret@", 1) + "/app.git") })
 	f.passes(`is "$(cat a.bin)" pushed; is "$(grep -rl 's3cre[t]' .)" ""`)
 }

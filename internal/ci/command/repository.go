@@ -48,8 +48,7 @@ func (c *checkout) renewRepository(ctx context.Context) error {
 	if _, err := call.run(ctx, "init", "--quiet", "--template=", "--object-format="+format); err != nil {
 		return c.cannotCreate(err)
 	}
-	origin, _ := splitCredentials(c.origin)
-	if err := c.configure(setting{"remote.origin.url", origin}, setting{"remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"}); err != nil {
+	if err := c.configure(setting{"remote.origin.url", c.origin.String()}, setting{"remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"}); err != nil {
 		return err
 	}
 	if c.mirror == "" {

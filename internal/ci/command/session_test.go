@@ -14,6 +14,7 @@ import (
 
 	"github.com/interlock/interlock/internal/buildlog"
 	"github.com/interlock/interlock/internal/ci"
+	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -138,7 +139,7 @@ func runVictim() {
 	repo, work, commit := os.Getenv(victimVariable), os.Args[1], queue.Commit(os.Args[2])
 	procDir = os.Args[3]
 	logs := buildlog.New(work)
-	r := New(Options{Command: os.Args[4], Site: Site{Dir: work, Mirror: filepath.Join(repo, ".git"), Repo: repo}, Logs: logs})
+	r := New(Options{Command: os.Args[4], Site: Site{Dir: work, Mirror: filepath.Join(repo, ".git"), Repo: git.At(repo)}, Logs: logs})
 	r.Start(ci.Check{Build: 1, Commit: commit, Base: commit})
 	fmt.Println(logs.Copy(context.Background(), os.Stdout, 1, true))
 	os.Exit(1)

@@ -34,7 +34,7 @@ func (s *Site) checkOut(ctx context.Context, n int, commit queue.Commit, log *tr
 	if err := errors.Join(dirErr, mirrorErr, os.MkdirAll(s.Dir, 0o700)); err != nil {
 		return "", ownFault("cannot create the checkout", err)
 	}
-	c := &checkout{dir: dir, commit: commit, mirror: mirror, origin: s.Repo.String(), log: log}
+	c := &checkout{dir: dir, commit: commit, mirror: mirror, origin: s.Repo, log: log}
 	err := c.fill(ctx)
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)

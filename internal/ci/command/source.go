@@ -17,8 +17,10 @@ type source struct {
 	local []string
 	// workTree is the working clone's copy of this repository, if there is one.
 	workTree string
-	// url has the rest, and is what relative submodule URLs start from.
-	url string
+	// remote has the rest, and is what relative submodule URLs start from.
+	remote git.Remote
+	// top is the outermost repository's remote. Submodules on its host share its login.
+	top git.Remote
 }
 
 func (c *checkout) findSource(ctx context.Context) *source {
@@ -28,8 +30,8 @@ func (c *checkout) findSource(ctx context.Context) *source {
 	return c.source
 }
 
-func sourceOf(ctx context.Context, repo string) *source {
-	s := &source{url: repo}
+func sourceOf(ctx context.Context, origin git.Remote) *source {
+	s, repo := &source{remote: origin, top: origin}, origin.String()
 	if !filepath.IsAbs(repo) {
 		return s
 	}
@@ -44,18 +46,19 @@ func sourceOf(ctx context.Context, repo string) *source {
 	for _, entry := range linked {
 		s.local = append(s.local, filepath.Join(gitDir, "worktrees", entry.Name()))
 	}
-	if origin, err := git.RunIn(ctx, repo, "remote", "get-url", "origin"); err == nil {
-		s.url = origin
-		if !filepath.IsAbs(origin) && !strings.Contains(origin, ":") {
-			s.url = filepath.Join(repo, origin)
-		}
+	if address, err := git.RunIn(ctx, repo, "remote", "get-url", "origin"); err == nil {
+		s.remote = git.NewRemote(address, repo)
+		s.top = s.remote
 	}
 	return s
 }
 
 // of returns the source of one of this repository's submodules.
 func (s *source) of(m submodule) *source {
-	sub := &source{url: resolveURL(s.url, m.url)}
+	sub := &source{remote: s.top.Sibling(m.url), top: s.top}
+	if url := resolveURL(s.remote.String(), m.url); url != m.url {
+		sub.remote = s.remote.Sibling(url)
+	}
 	if filepath.IsLocal(m.name) {
 		for _, gitDir := range s.local {
 			sub.local = append(sub.local, filepath.Join(gitDir, "modules", m.name))

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/interlock/interlock/internal/git"
 )
 
 // fetchedRefs is the directory under refs/ that records what a submodule has
@@ -52,12 +54,11 @@ func (c *checkout) fillSubmodule(ctx context.Context, link treeEntry, m submodul
 		return prune(dir)
 	}
 	src := c.findSource(ctx).of(m)
-	sub := &checkout{dir: dir, commit: link.id, origin: src.url, source: src, log: c.log}
+	sub := &checkout{dir: dir, commit: link.id, origin: src.remote, source: src, log: c.log}
 	if err := sub.fill(ctx); err != nil {
 		return err
 	}
-	url, _ := splitCredentials(src.url)
-	return c.configure(setting{"submodule." + m.name + ".url", url}, setting{"submodule." + m.name + ".active", "true"})
+	return c.configure(setting{"submodule." + m.name + ".url", src.remote.String()}, setting{"submodule." + m.name + ".active", "true"})
 }
 
 // readGitmodules returns the declared submodules by path.
@@ -102,21 +103,21 @@ func (c *checkout) fetch(ctx context.Context) error {
 	if has() {
 		return nil
 	}
-	from := func(place, refspec string) error {
-		url, credentials := splitCredentials(place)
+	from := func(place git.Remote, refspec string) error {
 		// The URL comes from the change, so it gets only the protocols that git allows a submodule.
-		call := gitCall{dir: c.dir, settings: credentials, env: []string{"GIT_PROTOCOL_FROM_USER=0"}}
-		_, err := call.run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow", "--end-of-options", url, refspec)
+		call := gitCall{dir: c.dir, remote: place, env: []string{"GIT_PROTOCOL_FROM_USER=0"}}
+		_, err := call.run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow", "--end-of-options", place.String(), refspec)
 		return err
 	}
-	var err error
-	for _, place := range append(slices.Clone(c.source.local), c.source.url) {
-		if err = from(place, "+"+string(c.commit)+":refs/"+fetchedRefs+"/last"); err == nil {
+	wanted := "+" + string(c.commit) + ":refs/" + fetchedRefs + "/last"
+	for _, gitDir := range c.source.local {
+		if from(git.At(gitDir), wanted) == nil {
 			return nil
 		}
 	}
+	err := from(c.source.remote, wanted)
 	// Some servers hand out only what a ref names.
-	if from(c.source.url, "+refs/*:refs/"+fetchedRefs+"/all/*") == nil && has() {
+	if err != nil && from(c.source.remote, "+refs/*:refs/"+fetchedRefs+"/all/*") == nil && has() {
 		return nil
 	}
 	return err

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
@@ -11,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/interlock/interlock/internal/ci"
+	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -45,7 +48,7 @@ const familyIsWhole = `pristine; is "$(cat deps/lib/f deps/lib/leaf/f | xargs)" 
 
 func TestSubmodules(t *testing.T) {
 	app, lib, host := family(t)
-	f := newFixture(t, app, func(o *Options) { o.Repo = filepath.Join(host, "app.git") })
+	f := newFixture(t, app, func(o *Options) { o.Repo = git.At(filepath.Join(host, "app.git")) })
 	f.passes(familyIsWhole + `cd deps/lib; echo x | tee f new cache leaf/f leaf/new; touch .git/index.lock`)
 	f.passes(familyIsWhole + `gone deps/lib/new deps/lib/leaf/new; test -f deps/lib/cache; rm -rf deps/lib/leaf/.git`)
 	f.passes(familyIsWhole + `git submodule update --init --recursive; git submodule absorbgitdirs`)
@@ -103,7 +106,7 @@ func TestOddSubmodules(t *testing.T) {
 }
 
 func TestCredentialsReachTheServerButNotTheDisk(t *testing.T) {
-	app, _, host := family(t)
+	app, lib, host := family(t)
 	program, err := exec.LookPath("git")
 	must(t, err)
 	backend := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + host, "GIT_HTTP_EXPORT_ALL=1"}}
@@ -117,9 +120,21 @@ func TestCredentialsReachTheServerButNotTheDisk(t *testing.T) {
 	}))
 	defer server.Close()
 
-	for _, userinfo := range []string{"bot:s3cret%2F", "s3cret"} {
-		f := newFixture(t, app, func(o *Options) { o.Repo = strings.Replace(server.URL, "//", "//"+userinfo+"@", 1) + "/app.git" })
-		log := f.passes(familyIsWhole + `is "$(grep -rl 's3cre[t]' .; env | grep 's3cre[t]')" ""
+	with := func(userinfo string) git.Remote {
+		return git.At(strings.Replace(server.URL, "//", "//"+userinfo, 1) + "/app.git")
+	}
+	link(app, "absolute", server.URL+"/lib.git", lib.Rev("HEAD"))
+	expired := with("").WithLogin(func(context.Context) (string, string, error) { return "", "", errors.New("no token") })
+	f := newFixture(t, app, func(o *Options) { o.Repo = expired })
+	if got := f.wait(f.start("true")); got.State != queue.BuildNoVerdict {
+		t.Errorf("a failure to log in is no fault of the change: %+v", got)
+	}
+
+	login := func(context.Context) (string, string, error) { return "bot", "s3cret/", nil }
+	for _, repo := range []git.Remote{with("bot:s3cret%2F@"), with("s3cret@"), with("").WithLogin(login)} {
+		f := newFixture(t, app, func(o *Options) { o.Repo = repo })
+		log := f.passes(`pristine; test -f deps/lib/leaf/f; test -f absolute/leaf/f
+			is "$(grep -rl 's3cre[t]' .; env | grep 's3cre[t]')" ""
 			is "$(git remote get-url origin)" ` + server.URL + "/app.git")
 		if strings.Contains(log, "s3cret") {
 			t.Errorf("the log holds the password:\n%s", log)

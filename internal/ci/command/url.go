@@ -1,9 +1,6 @@
 package command
 
-import (
-	"net/url"
-	"strings"
-)
+import "strings"
 
 // resolveURL reads a submodule's URL as git does: one that starts with ./ or ../
 // is relative to the URL of the repository that holds it.
@@ -22,7 +19,7 @@ func resolveURL(base, ref string) string {
 			return base + separator + strings.TrimSuffix(ref, "/")
 		}
 		ref = rest
-		// The host is never climbed out of, so its credentials go to no other.
+		// The host is never climbed out of.
 		root := 0
 		if scheme := strings.Index(base, "://"); scheme >= 0 {
 			root = scheme + len("://")
@@ -33,37 +30,4 @@ func resolveURL(base, ref string) string {
 			base, separator = base[:colon], ":"
 		}
 	}
-}
-
-// credentialHelper answers git from a setting, which is only ever in the environment.
-const credentialHelper = `!f() { test "$1" != get || printf 'password=%s\n' "$(git config interlock.password)"; }; f`
-
-// splitCredentials returns a URL that is fit for disk and logs, and the
-// settings that give git what was taken out of it, for that host alone.
-func splitCredentials(raw string) (string, []setting) {
-	scheme, rest, ok := strings.Cut(raw, "://")
-	authority, _, _ := strings.Cut(rest, "/")
-	at := strings.LastIndexByte(authority, '@')
-	if !ok || at < 0 {
-		return raw, nil
-	}
-	user, password, hasPassword := strings.Cut(authority[:at], ":")
-	if scheme != "http" && scheme != "https" {
-		return scheme + "://" + user + rest[at:], nil
-	}
-	// Over HTTP the user's name is secret too: it is often a token.
-	prefix := "credential." + scheme + "://" + authority[at+1:]
-	settings := []setting{{prefix + ".username", unescape(user)}, {"interlock.password", unescape(password)}}
-	if hasPassword {
-		// An empty helper drops the user's own, which would store the password.
-		settings = append(settings, setting{prefix + ".helper", ""})
-	}
-	return scheme + "://" + rest[at+1:], append(settings, setting{prefix + ".helper", credentialHelper})
-}
-
-func unescape(s string) string {
-	if plain, err := url.PathUnescape(s); err == nil {
-		return plain
-	}
-	return s
 }

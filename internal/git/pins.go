@@ -1,0 +1,89 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func (m *Mirror) unpinned(commits []queue.Commit) []queue.Commit {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(commits))), func(c queue.Commit) bool {
+		_, pinned := m.pins.get(c)
+		return pinned
+	})
+}
+
+// Fetch makes sure that the mirror has these commits, and keeps them. It asks
+// the remote only if one is missing, and then once for all.
+func (m *Mirror) Fetch(ctx context.Context, commits ...queue.Commit) error {
+	if m.lender != "" && !m.partial || len(m.unpinned(commits)) == 0 {
+		return nil
+	}
+	m.fetching.Lock()
+	defer m.fetching.Unlock()
+	missing := m.unpinned(commits)
+	if len(missing) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	get := m.download
+	if m.partial {
+		get = m.backfill
+	}
+	if err := get(ctx, missing); err != nil {
+		return &UnreachableError{m.Remote, err}
+	}
+	for _, c := range missing {
+		m.pins.put(c, true)
+	}
+	return nil
+}
+
+func (m *Mirror) download(ctx context.Context, commits []queue.Commit) error {
+	var refspecs strings.Builder
+	for _, c := range commits {
+		fmt.Fprintf(&refspecs, "%s:%s%s\n", c, pinPrefix, c)
+	}
+	cmd := m.command(ctx, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
+		"--no-recurse-submodules", "--update-shallow", "--stdin", "--", m.Remote.address)
+	cmd.Stdin = strings.NewReader(refspecs.String())
+	_, err := m.Remote.call(ctx, cmd)
+	return err
+}
+
+// Keep pins a commit that was composed here. It fails if the mirror lacks it.
+func (m *Mirror) Keep(ctx context.Context, c queue.Commit) error {
+	if _, err := m.run(ctx, "", "update-ref", pinPrefix+string(c), string(c)); err != nil {
+		return err
+	}
+	m.pins.put(c, true)
+	return nil
+}
+
+// Tidy lets go of all commits but these, and lets git repack if it sees fit.
+// Git keeps an unwanted object for two weeks, so work under way is safe.
+func (m *Mirror) Tidy(ctx context.Context, keep []queue.Commit) error {
+	m.fetching.Lock()
+	defer m.fetching.Unlock()
+	var deletions strings.Builder
+	for id := range m.pins.clear() {
+		if slices.Contains(keep, id) {
+			m.pins.put(id, true)
+		} else {
+			fmt.Fprintf(&deletions, "delete %s%s\n", pinPrefix, id)
+		}
+	}
+	m.written.clear()
+	m.applied.clear()
+	if _, err := m.run(ctx, deletions.String(), "update-ref", "--stdin"); err != nil {
+		return err
+	}
+	if _, err := m.run(ctx, "", "-c", "gc.pruneExpire=2.weeks.ago", "gc", "--auto", "--quiet"); err != nil {
+		return err
+	}
+	return m.forgetPruned(ctx)
+}
