@@ -1,0 +1,97 @@
+package checks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+var errLost = errors.New("its commit was lost from the mirror")
+
+// queuePrefix starts the names of a queue's branches.
+func queuePrefix(name queue.Name) string {
+	part := string(name)
+	// Git forbids these in a branch, and no queue has a plus in its name.
+	if strings.Contains(part, "..") || strings.HasSuffix(part, ".lock") {
+		part = strings.ReplaceAll(part, ".", "+")
+	}
+	return "interlock/" + part + "/"
+}
+
+// buildOf reads a branch's name; false if it is no build's.
+func buildOf(name queue.Name, branch string) (queue.BuildID, bool) {
+	number, base, _ := strings.Cut(strings.TrimPrefix(branch, queuePrefix(name)), "/")
+	id, err := strconv.ParseInt(number, 10, 64)
+	return queue.BuildID(id), err == nil && base != "" && strings.Trim(base, "0123456789abcdef") == ""
+}
+
+func (b *build) prefix() string { return fmt.Sprintf("%s%d/", queuePrefix(b.Queue), b.Build) }
+
+// marker tops the branch. It gives each build a commit of its own to report on, and
+// holds nothing that a user wrote, since that could tell CI to skip it.
+func (b *build) marker() git.Marker {
+	return git.Marker{Parent: b.Commit, At: b.StartedAt,
+		Message: fmt.Sprintf("Interlock build %d of %s\n\nStarted at %s.\n", b.Build, b.Queue, b.StartedAt.UTC().Format(time.RFC3339))}
+}
+
+// push puts the build on its branch, unless it is on one already.
+func (b *build) push(ctx context.Context) error {
+	existing, err := b.Mirror.Remote.Branches(ctx, b.prefix())
+	if err != nil {
+		return err
+	}
+	for branch, tip := range existing {
+		ours, err := b.Mirror.IsMarker(ctx, tip, b.marker())
+		if err != nil {
+			return err
+		}
+		if ours {
+			b.isAt(branch, tip)
+			return nil
+		}
+	}
+	if has, err := b.Mirror.Contains(ctx, b.Commit, b.Commit); err != nil {
+		return err
+	} else if !has {
+		return errLost
+	}
+	tip, err := b.Mirror.Mark(ctx, b.marker())
+	if err != nil {
+		return err
+	}
+	branch := b.prefix() + string(b.Base)
+	if err := b.Mirror.MoveBranch(ctx, b.Mirror.Remote, branch, existing[branch], tip); err != nil {
+		return err
+	}
+	b.isAt(branch, tip)
+	return nil
+}
+
+func (b *build) isAt(branch string, tip queue.Commit) {
+	b.runner.mu.Lock()
+	b.branch, b.entry.tip = branch, tip
+	b.runner.mu.Unlock()
+	b.log.note("branch %s", branch)
+	b.log.note("commit %s", tip)
+}
+
+// stopRuns makes one attempt to stop what CI is doing for the build.
+func (b *build) stopRuns() error {
+	ctx, cancel := context.WithTimeout(b.runner.life, cancelTimeout)
+	defer cancel()
+	if b.branch != "" {
+		return b.Forge.CancelRuns(ctx, b.branch, b.entry.tip)
+	}
+	// An earlier process, or a push that was cut short, may have started it.
+	branches, err := b.Mirror.Remote.Branches(ctx, b.prefix())
+	for branch, tip := range branches {
+		err = errors.Join(err, b.Forge.CancelRuns(ctx, branch, tip))
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package checks
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func TestABuildFromPushToDeletion(t *testing.T) {
+	f := newFixture(t)
+	r := f.runner("A", 1, 2)
+	first, second := f.watched(r, 1), f.watched(r, 2)
+	if first == second || f.repo.Rev(string(first)+"^") != f.repo.Rev("main") || f.repo.Git("diff", "main", string(first)) != "" {
+		t.Error("each build needs an empty commit of its own")
+	}
+	if message := f.repo.Git("log", "-1", "--format=%B", string(first)); message != "Interlock build 1 of q\n\nStarted at 2027-01-15T08:00:00Z." {
+		t.Errorf("the message is %q", message)
+	}
+	r.Cancel(2)
+	if got := f.result(r, 2); got != cancelled {
+		t.Errorf("cancelled: %+v", got)
+	}
+	f.says.Store("test=success")
+	if got := f.result(r, 1); got.State != queue.BuildGreen {
+		t.Errorf("passed: %+v", got)
+	}
+	r.Forget(1)
+	f.await(func() bool { return len(f.repo.Refs()) == 1 })
+	r.Close()
+	if _, known := r.Poll(1); known || !slices.Equal(f.ci.cancelled, []string{f.branch(2)}) {
+		t.Errorf("known after Forget: %v; cancelled: %v", known, f.ci.cancelled)
+	}
+	log, _ := f.logs.Tail(1, 10)
+	if want := "interlock: build 1 of [skip ci]\ninterlock: branch " + f.branch(1) + "\ninterlock: commit " + string(first) +
+		"\ninterlock: test: pending https://ci.example/test\ninterlock: test: success https://ci.example/test\ninterlock: green"; log != want {
+		t.Errorf("the log is\n%s", log)
+	}
+}
+
+func TestARestart(t *testing.T) {
+	f := newFixture(t)
+	f.repo.Git("branch", "interlock/q/notes", "main")
+	f.repo.Git("branch", "interlock/q2/3/abc", "main")
+	f.repo.Git("branch", f.branch(1), "main") // from a database that is no more
+	before := f.runner("A", 1, 2, 3, 4)
+	tip := f.watched(before, 1)
+	for _, id := range []queue.BuildID{2, 3, 4} {
+		f.watched(before, id)
+	}
+	before.Close()
+	if len(f.ci.cancelled) > 0 || tip == f.repo.Rev("main") {
+		t.Fatalf("cancelled %v, and built %s", f.ci.cancelled, tip)
+	}
+
+	f.pushes.Store(0)
+	after := f.runner("B", 1, 2)
+	f.await(func() bool { return f.tip(3) == "" && f.tip(4) == "" })
+	if f.watched(after, 1) != tip || f.pushes.Load() != 1 {
+		t.Errorf("want the same commit, and one push for both leftovers; got %d pushes", f.pushes.Load())
+	}
+	after.Start(f.check(2))
+	after.Cancel(2)
+	f.await(func() bool { return f.tip(2) == "" })
+	after.Close()
+	if slices.Sort(f.ci.cancelled); !slices.Equal(f.ci.cancelled, []string{f.branch(2), f.branch(3), f.branch(4)}) || len(f.repo.Refs()) != 4 {
+		t.Errorf("cancelled %v, and left %v", f.ci.cancelled, f.repo.Refs())
+	}
+}
+
+func TestAnOutageOfGitIsWaitedOut(t *testing.T) {
+	f := newFixture(t)
+	r := f.runner("A", 1)
+	f.says.Store("test=failure other=pending")
+	f.down.Store(true)
+	r.Start(f.check(1))
+	f.await(func() bool {
+		got, _ := r.Poll(1)
+		return got.State == queue.BuildRunning && strings.Contains(got.Detail, "503")
+	})
+	f.down.Store(false)
+	if got := f.result(r, 1); got.State != queue.BuildRed || len(f.ci.cancelled) != 1 {
+		t.Errorf("got %+v, and cancelled %v", got, f.ci.cancelled)
+	}
+	f.await(func() bool { return f.tip(1) == "" })
+}
+
+func TestWhatCannotBePushedHasNoVerdict(t *testing.T) {
+	f := newFixture(t)
+	r := f.runner("A", 1, 13)
+	r.Start(f.check(13))
+	if got := f.result(r, 13); got.State != queue.BuildNoVerdict || !strings.Contains(got.Detail, "with [skip ci], was refused: workflows may not be changed") {
+		t.Errorf("refused: %+v", got)
+	}
+	lost := f.check(1)
+	lost.Commit = queue.Commit(strings.Repeat("a", 40))
+	r.Start(lost)
+	if got := f.result(r, 1); got != noVerdict("%v", errLost) {
+		t.Errorf("lost: %+v", got)
+	}
+}
+
+func TestEveryQueueNameMakesABranch(t *testing.T) {
+	f := newFixture(t)
+	for _, name := range []queue.Name{"v1.2", "a..b", "yarn.lock"} {
+		f.repo.Git("check-ref-format", "--branch", queuePrefix(name)+"1/abc")
+	}
+}
