@@ -236,6 +236,43 @@ func TestTheBuildOfACombinationGivesItsSlotToARequest(t *testing.T) {
 	w.want(outcomes{"a": landed, "b": landed})
 }
 
+func TestAnUnrelatedLandingDoesNotVouchForACombination(t *testing.T) {
+	w := newWorld(t, byServe, "conflicts: file")
+	w.mischief = `while [ -z "$INTERLOCK_REFS" ] && [ -e "$SIGNALS/hold.net" ]; do sleep 0.1; done
+		if git diff --name-only "$INTERLOCK_BASE" HEAD | grep -q '[ab].txt' && [ -e a.txt ] && [ -e b.txt ]; then exit 1; fi`
+	w.hold("net")
+	landApart(w, false)
+	w.do(0, "land", "--wait", "c")
+	w.release("net")
+
+	got := w.awaitQueue("is red", func(q standing) bool { return q.Health == "red" })
+	wantEqual(t, "independent", fmt.Sprint(got.Independent), "[main/2 main/1]")
+}
+
+func TestACombinationThatHasBeenSeenRedDoesNotLand(t *testing.T) {
+	w := newWorld(t, byRun, "conflicts: file", "budget: 2")
+	w.sound("a")
+	w.branch("b", "main", files{"b.test": "[ ! -e a.txt ]\n"})
+
+	got := w.begin("a", "b").requests()
+
+	if got[0].State == got[1].State {
+		t.Errorf("got %+v, want one landed and one rejected", got)
+	}
+}
+
+func TestAnEdgeThatOnlyTheCommandCanSeeVoidsABuildAtItsLanding(t *testing.T) {
+	w := newWorld(t, byServe, `conflicts: {by: command, command: "for d in $(cut -d/ -f1); do echo $d; grep -sl $d */uses | cut -d/ -f1; done"}`)
+	w.branch("z", "main", files{"z/broken": "yes\n"})
+	w.hold("z")
+	w.land("z")
+	w.awaitCheck("z")
+	w.pushToTrunk(files{"y/uses": "z\n", "y/y.test": "[ ! -e z/broken ]\n"})
+	w.release("z")
+
+	w.want(outcomes{"z": checkFailed})
+}
+
 func TestRunSaysSoIfItLeavesARedCombination(t *testing.T) {
 	w := newWorld(t, byRun, "conflicts: file")
 	w.mischief = `if [ -e a.txt ] && [ -e other.txt ]; then echo they clash; exit 1; fi`

@@ -162,9 +162,8 @@ func (a *analyzedRef) describeFootprint() string {
 		fmt.Fprintf(&text, "  everything, because %s\n", a.Everything)
 	}
 	// A long list of files must not crowd out what the analyzer adds.
-	isPath := func(key queue.Key) bool { return key == queue.PathKey(key.Name()) }
-	added := slices.DeleteFunc(slices.Clone(a.Keys), isPath)
-	paths := slices.DeleteFunc(slices.Clone(a.Keys), func(key queue.Key) bool { return !isPath(key) })
+	added := slices.DeleteFunc(slices.Clone(a.Keys), queue.Key.IsPath)
+	paths := slices.DeleteFunc(slices.Clone(a.Keys), func(key queue.Key) bool { return !key.IsPath() })
 	for _, keys := range [][]queue.Key{paths, added} {
 		for _, key := range keys[:min(len(keys), mostShown)] {
 			fmt.Fprintf(&text, "  %s\n", key)

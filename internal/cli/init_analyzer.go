@@ -28,8 +28,8 @@ func suggestAnalyzer(ctx context.Context, top string) suggestion {
 	for _, tool := range buildTools {
 		if slices.Contains(files, tool.file) {
 			return suggestion{
-				fmt.Sprintf("    conflicts: all   # faster: by: command, with the %s recipe in docs/analyzers.md\n", tool.name),
-				fmt.Sprintf("It found %s. With the %s recipe in docs/analyzers.md as its analyzer, unrelated changes need not wait for each other.", tool.file, tool.name)}
+				fmt.Sprintf("    conflicts: all   # faster: by: command, with the %s recipe in docs/recipes.md\n", tool.name),
+				fmt.Sprintf("It found %s. With the %s recipe in docs/recipes.md as its analyzer, unrelated changes need not wait for each other.", tool.file, tool.name)}
 		}
 	}
 	if slices.ContainsFunc(files, func(file string) bool { return path.Base(file) == "go.mod" && !strings.Contains(file, "testdata/") }) {

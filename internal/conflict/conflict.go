@@ -33,6 +33,7 @@ type Analyzer struct {
 	Spec
 	// finders has one for each of the spec's parts.
 	finders []finder
+	graphs  *gograph.Graphs
 }
 
 // finder is one kind of analyzer. A diff's Paths are the ones that are its business.
@@ -48,7 +49,7 @@ type finding struct {
 // New makes the analyzer of a valid spec. Only one that reads a graph needs a
 // mirror, and only a command needs a site.
 func New(s Spec, mirror *git.Mirror, site command.Site) *Analyzer {
-	a, graphs, asker := &Analyzer{Spec: s}, gograph.New(mirror), &command.Asker{Site: site}
+	a, asker := &Analyzer{Spec: s, graphs: gograph.New(mirror)}, &command.Asker{Site: site}
 	for _, part := range s.parts() {
 		var find finder
 		switch part.By {
@@ -59,7 +60,7 @@ func New(s Spec, mirror *git.Mirror, site command.Site) *Analyzer {
 		case Directory:
 			find = byDirectory(part.Depth)
 		case Go:
-			find = byGo(graphs)
+			find = byGo(a.graphs)
 		case Scopes:
 			find = byScopes(part.Scopes)
 		case Command:
@@ -97,6 +98,15 @@ func (a *Analyzer) Analyze(ctx context.Context, diff git.Diff) (Effect, error) {
 	// What conflicts with everything may have done anything to the graph.
 	e.Reshapes = a.ReadsGraph() && (e.Reshapes || e.Footprint().Everything)
 	return e, ctx.Err()
+}
+
+// Reshapes reports whether a change alters a graph that can be read with no command. It is quick.
+func (a *Analyzer) Reshapes(ctx context.Context, diff git.Diff) bool {
+	if !a.Uses(Go) {
+		return false
+	}
+	impact, err := a.graphs.Impact(ctx, diff)
+	return impact.Reshapes || err != nil
 }
 
 // find fills in an effect, and returns Everything if that is called for.
@@ -144,9 +154,10 @@ func (a *Analyzer) route(paths []string) (shares [][]string, placings map[string
 		named, ignored := slices.ContainsFunc(parts, func(part Spec) bool { return part.Paths.match(path) }), false
 		for i, part := range parts {
 			switch {
+			case !part.Paths.match(path) && (len(part.Paths) > 0 || named):
 			case part.Ignore.match(path):
 				ignored = true
-			case part.Paths.match(path), len(part.Paths) == 0 && !named:
+			default:
 				shares[i] = append(shares[i], path)
 				placings[path]++
 			}

@@ -71,6 +71,7 @@ func TestWhichPathsConflictAndWhy(t *testing.T) {
 		{list, "b/x.md", "b/y", "any two"},
 		{list, "docs/x", "a/y", ""},
 		{list, "c/x", "a/y", "cannot place c/x"},
+		{list, "c/x.md", "a/y", "cannot place c/x.md"},
 		{list, "ci/x", "a/y", "listed under always"},
 		{"[{by: file, paths: a/}, all]", "a/x", "b/y", ""},
 		{"[{by: file, paths: a/}, all]", "c/x", "b/y", "any two"},

@@ -61,7 +61,7 @@ func Explain(one, other *Effect) string {
 		return ""
 	}
 	distance := func(key queue.Key) int {
-		if key == queue.PathKey(key.Name()) {
+		if key.IsPath() {
 			return -1
 		}
 		return one.reach[key].Steps + other.reach[key].Steps

@@ -33,7 +33,17 @@ type news struct {
 // Observe looks at the remote, and records what has happened there: the queue's
 // own push arriving, direct pushes, and heads that moved or were deleted. Any
 // stage may call it at any time.
-func (q *Queue) Observe(ctx context.Context) error {
+func (q *Queue) Observe(ctx context.Context) error { return q.observe(ctx, false) }
+
+// Rewind puts a dry run back on the real trunk, if no request is live.
+func (q *Queue) Rewind(ctx context.Context) error {
+	if !q.DryRun {
+		return nil
+	}
+	return q.observe(ctx, true)
+}
+
+func (q *Queue) observe(ctx context.Context, rewind bool) error {
 	before, err := storage.Read(ctx, q.Store, readKnown)
 	if err != nil {
 		return err
@@ -49,7 +59,7 @@ func (q *Queue) Observe(ctx context.Context) error {
 	if !ok {
 		return fmt.Errorf("the repository %s no longer has the branch %q: restore it, or name the trunk with branch: in the config", q.Mirror.Remote, q.Branch)
 	}
-	moved, err := q.compare(ctx, &before, tip)
+	moved, err := q.compare(ctx, &before, tip, rewind && len(before.live) == 0)
 	if err != nil {
 		return err
 	}
@@ -90,9 +100,9 @@ func readKnown(tx *storage.Tx) (k known, err error) {
 }
 
 // compare explains the remote's tip; nil if there is nothing to explain.
-func (q *Queue) compare(ctx context.Context, before *known, tip queue.Commit) (*news, error) {
-	// A dry run keeps its own trunk until the real one moves, or all is decided.
-	pretending := q.DryRun && tip == before.state.RemoteTip && len(before.live) > 0
+func (q *Queue) compare(ctx context.Context, before *known, tip queue.Commit, rewind bool) (*news, error) {
+	// A dry run keeps its own trunk until the real one moves, or it is rewound.
+	pretending := q.DryRun && tip == before.state.RemoteTip && !rewind
 	if tip == before.tip.Commit || pretending {
 		return nil, nil
 	}
@@ -151,7 +161,7 @@ func (q *Queue) recordTrunk(d Decision, before *known, n *news) error {
 	}
 	trunk.Push(n.tip, *n.direct)
 	if n.forced {
-		trunk.LastPassed, trunk.Independent = "", nil
+		trunk.LastPassed, trunk.Independent, trunk.Tip().Combined = "", nil, 0
 	}
 	if n.reshapes {
 		trunk.Reshaped = trunk.Tip().Seq

@@ -98,7 +98,7 @@ func (q *Queue) landed(g *gate.Gate, trunk *queue.Trunk, r *queue.Request, place
 			flakes = append(flakes, fmt.Sprint(held.ID))
 		}
 	}
-	if len(flakes) > 0 {
+	if len(flakes) > 0 && trunk.Tip().Combined != trunk.Tip().Seq {
 		outcome.Message += "; " + Flake + ": build " + strings.Join(flakes, ", ") + " failed, yet all that it held has passed since"
 	}
 	return outcome

@@ -15,6 +15,9 @@ func NewKey(kind, name string) Key { return Key(kind + ":" + strings.ToValidUTF8
 // PathKey is the key of a file.
 func PathKey(path string) Key { return NewKey("file", path) }
 
+// IsPath reports whether it is the key of a file.
+func (k Key) IsPath() bool { return k == PathKey(k.Name()) }
+
 // Name is the key without its kind.
 func (k Key) Name() string { return string(k[strings.IndexByte(string(k), ':')+1:]) }
 

@@ -40,8 +40,9 @@ type Move struct {
 	// Footprint is a direct push's. It is Everything if the push was not a
 	// fast-forward, and for the first tip that the queue saw.
 	Footprint Footprint
-	// Combined marks a landing whose files no build has run: it rests on the analyzer's word.
-	Combined bool
+	// Combined is the latest landing, up to this move, whose files no build had run.
+	// A later build does not make up for that, since it may test only what changed.
+	Combined Seq
 }
 
 // Direct reports whether someone other than the queue moved the trunk.
@@ -63,7 +64,7 @@ type Evidence struct {
 	RejectedSinceGreen bool `json:"rejected_since_green"`
 	// LastPassed is the last trunk commit that was itself built green, if any.
 	LastPassed Commit `json:"last_passed"`
-	// Tested is the latest move whose very files a build has passed.
+	// Tested is the latest move that has passed a check of all that changed since LastPassed.
 	Tested Seq `json:"tested"`
 	// Independent is the batches that were landed as not conflicting, in the
 	// combinations that the tip has been since it was last tested.
@@ -90,8 +91,8 @@ func (t *Trunk) At(seq Seq) *Move { return &t.Moves[seq-t.Moves[0].Seq] }
 // Since lists the moves after seq.
 func (t *Trunk) Since(seq Seq) []Move { return t.Moves[seq-t.Moves[0].Seq+1:] }
 
-// Untested reports whether a move is a combination that has passed no build, and nor has any later move.
-func (t *Trunk) Untested(seq Seq) bool { return t.At(seq).Combined && t.Tested < seq }
+// Untested reports whether a move holds a combination that rests on the analyzer's word alone.
+func (t *Trunk) Untested(seq Seq) bool { return t.At(seq).Combined > t.Tested }
 
 // Record takes in a build that has just ended. It may change the build's base and the tip.
 func (t *Trunk) Record(b *Build, rules Rules) {
@@ -103,7 +104,7 @@ func (t *Trunk) Record(b *Build, rules Rules) {
 	case !b.OfTrunk():
 	case b.State == BuildGreen:
 		base.Health, t.RedStreak, t.CheckedAt, t.LastPassed = Green, 0, b.EndedAt, base.Commit
-		if t.Tested = max(t.Tested, base.Seq); base == t.Tip() {
+		if t.Tested = max(t.Tested, base.Seq); !t.Untested(t.Tip().Seq) {
 			t.Independent = nil
 		}
 	case b.State == BuildRed:
@@ -124,26 +125,28 @@ func (t *Trunk) Record(b *Build, rules Rules) {
 // Land adds the queue's own push of a group that the build vouched for. It is
 // combined if its files are not the build's.
 func (t *Trunk) Land(commit Commit, group []BatchID, b *Build, combined bool) {
-	move := Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: Green, Batches: group, Combined: combined}
+	move := Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: Green, Batches: group, Combined: t.Tip().Combined}
+	if combined {
+		move.Combined = move.Seq
+		t.takeForIndependent(group, b)
+	} else if b.OnRedTrunk {
+		t.Tested, t.Independent = move.Seq, nil
+	}
+	untested := move.Combined > t.Tested
 	switch health := t.Tip().Health; {
 	case health == Red && !b.OnRedTrunk:
 		// Its check compared against the red commit, and may have skipped what is broken.
 		move.Health = Doubted
-	case health.Failing() && combined:
+	case health.Failing() && untested:
 		move.Health = Doubted
 	case health != Green && slices.ContainsFunc(t.Since(b.Base), func(m Move) bool { return m.Direct() }):
 		// It is on top of a direct push that neither this build nor any other has passed.
 		move.Health = health.after()
 	default:
 		t.RedStreak = 0
-		if commit == b.Commit {
+		if commit == b.Commit && !untested {
 			t.LastPassed = commit
 		}
-	}
-	if combined {
-		t.takeForIndependent(group, b)
-	} else if move.Health == Green {
-		t.Tested, t.Independent = move.Seq, nil
 	}
 	t.Moves = append(t.Moves, move)
 }
@@ -165,5 +168,5 @@ func (t *Trunk) takeForIndependent(group []BatchID, b *Build) {
 
 // Push adds a direct push.
 func (t *Trunk) Push(commit Commit, footprint Footprint) {
-	t.Moves = append(t.Moves, Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: t.Tip().Health.after(), Footprint: footprint})
+	t.Moves = append(t.Moves, Move{Seq: t.Tip().Seq + 1, Commit: commit, Health: t.Tip().Health.after(), Footprint: footprint, Combined: t.Tip().Combined})
 }

@@ -49,11 +49,8 @@ func Land(ctx context.Context, q *pipeline.Queue, ask Ask) ([]queue.RequestNumbe
 	if err != nil {
 		return nil, err
 	}
-	if q.DryRun {
-		// With nothing queued, this puts a dry run back on the real trunk.
-		if err := q.Observe(ctx); err != nil {
-			return nil, err
-		}
+	if err := q.Rewind(ctx); err != nil {
+		return nil, err
 	}
 	var numbers []queue.RequestNumber
 	err = q.Decide(ctx, func(d pipeline.Decision) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/gate"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
@@ -20,6 +19,8 @@ type candidate struct {
 	tip      queue.Move
 	built    queue.Commit
 	requests []queue.Request
+	// failed is the commits of the red builds that held some of the group, on a trunk not failing.
+	failed []queue.Commit
 }
 
 func readCandidate(tx *storage.Tx) (c candidate, err error) {
@@ -35,6 +36,15 @@ func readCandidate(tx *storage.Tx) (c candidate, err error) {
 		return c, err
 	}
 	c.tip, c.built = *trunk.Tip(), build.Commit
+	holding, err := tx.BuildsHolding(c.state.Landing.Group...)
+	if err != nil {
+		return c, err
+	}
+	for _, b := range holding {
+		if b.State == queue.BuildRed && !b.OnRedTrunk {
+			c.failed = append(c.failed, b.Commit)
+		}
+	}
 	c.requests, err = tx.RequestsOf(c.state.Landing.Group...)
 	return c, err
 }
@@ -104,72 +114,6 @@ func (c *candidate) compose(ctx context.Context, q *pipeline.Queue) (*queue.Inte
 		intent.Commit = composition.Commit()
 	}
 	return intent, true, nil
-}
-
-// examine fills in what an intent does to the trunk, and reports whether its commit differs
-// from the built one only in ways that do not conflict with the group. So all that the group
-// affects is as it was tested, and all else as it is on the tip. Both are worked out on the
-// commit's own graph, so this holds even where a stored footprint is out of date.
-func (c *candidate) examine(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) (bool, error) {
-	var untested, touched conflict.Effect
-	if intent.Commit != c.built {
-		diff, err := q.Mirror.Diff(ctx, c.built, intent.Commit)
-		if err != nil {
-			return false, err
-		}
-		intent.Combined = len(diff.Paths) > 0
-		if untested, err = q.Analyze(ctx, diff); err != nil {
-			return false, err
-		}
-	}
-	if intent.Combined || q.Analyzer.ReadsGraph() {
-		var err error
-		if touched, err = q.AnalyzeBetween(ctx, c.tip.Commit, intent.Commit); err != nil {
-			return false, err
-		}
-	}
-	intent.Reshapes = touched.Reshapes
-	conflicts := func(r queue.Request) bool { return untested.Affected.Conflicts(r.Footprint) }
-	return !intent.Combined || !untested.Affected.Conflicts(touched.Affected) && !slices.ContainsFunc(c.requests, conflicts), nil
-}
-
-// freshFootprints is what each batch of the group affects on the present tip.
-func (c *candidate) freshFootprints(ctx context.Context, q *pipeline.Queue) (map[queue.BatchID]queue.Footprint, error) {
-	fresh, err := q.Footprints(ctx, c.tip.Commit, c.requests)
-	if err != nil {
-		return nil, err
-	}
-	footprints := map[queue.BatchID]queue.Footprint{}
-	for i, r := range c.requests {
-		footprints[r.Batch] = footprints[r.Batch].Union(fresh[i])
-	}
-	return footprints, nil
-}
-
-// void retires a build that tested other files than its group would land. The
-// group's footprints were wrong, or this could not have happened: each grows by
-// what it now affects, and gains the dependencies that follow. If none has grown,
-// nothing explains it, and they conflict with everything so that it cannot recur.
-func void(d pipeline.Decision, s *queue.Snapshot, build *queue.Build, fresh map[queue.BatchID]queue.Footprint) error {
-	build.Void = true
-	if err := d.PutBuild(build); err != nil {
-		return err
-	}
-	grown := false
-	for i := range s.Batches {
-		if footprint, ok := fresh[s.Batches[i].ID]; ok {
-			b := &s.Batches[i]
-			union := b.Footprint.Union(footprint)
-			grown = grown || union.Exceeds(b.Footprint)
-			b.Footprint = union
-		}
-	}
-	for i := range s.Batches {
-		if _, ok := fresh[s.Batches[i].ID]; ok && !grown {
-			s.Batches[i].Footprint = s.Batches[i].Footprint.Union(queue.Everything("a build of it differed from what would have landed"))
-		}
-	}
-	return d.Rewire(s.Batches)
 }
 
 // restore makes sure that the mirror has an intent's commit, and keeps it. A mirror

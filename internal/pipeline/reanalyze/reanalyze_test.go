@@ -51,7 +51,7 @@ func TestNoInterleavingLandsAnUntestedPackage(t *testing.T) {
 				case landAny(r, w, s):
 					trunk := w.snapshot().Trunk
 					landings.Add(1)
-					if trunk.Tip().Combined {
+					if trunk.Tip().Combined == trunk.Tip().Seq {
 						combinations.Add(1)
 					}
 					if trunk.Reshaped == trunk.Tip().Seq {
@@ -100,6 +100,9 @@ func TestTwoNewEdgesAndAChangeBelowThemInEveryOrder(t *testing.T) {
 				w.arrive(changes[i])
 			}
 			w.admit()
+			if s := w.snapshot(); len(s.Batches[1].Dependencies) != 1 || len(s.Batches[2].Dependencies) != 2 {
+				t.Fatalf("got %+v, want each to depend on all before it", s.Batches)
+			}
 			first, pair := w.build(1), w.build(1, 2)
 			lacking := []queue.BuildID{w.build(3), w.build(1, 3), w.build(2, 3)}
 			if !w.land(first, 1) {

@@ -25,7 +25,7 @@ CREATE TABLE moves (
     health    TEXT NOT NULL,
     batches   TEXT NOT NULL,
     footprint TEXT NOT NULL,
-    combined  BOOLEAN NOT NULL,
+    combined  BIGINT NOT NULL,
     PRIMARY KEY (queue, id)
 );
 
