@@ -46,7 +46,7 @@ func NewAccess(address *net.TCPAddr, tokens []config.Token) (Access, error) {
 	}
 	a := Access{holders: map[[sha256.Size]byte]caller{}}
 	for _, t := range tokens {
-		secret, err := t.Secret()
+		secret, err := t.Secret.Read("the token of " + string(t.Name))
 		if err != nil {
 			return a, err
 		}

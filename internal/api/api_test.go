@@ -102,7 +102,7 @@ func TestEachRoleHasItsLimitsAndEachActionItsActor(t *testing.T) {
 	var tokens []config.Token
 	for _, role := range []config.Role{config.Read, config.Land, config.Admin} {
 		t.Setenv("TOKEN_"+string(role), "secret-"+string(role))
-		tokens = append(tokens, config.Token{Name: queue.Actor(role + "er"), Role: role, Env: "TOKEN_" + string(role)})
+		tokens = append(tokens, config.Token{Name: queue.Actor(role + "er"), Role: role, Secret: config.Secret{Env: "TOKEN_" + string(role)}})
 	}
 	url := serve(t, tokens...)
 	for _, c := range []struct {
@@ -136,7 +136,7 @@ func TestEachRoleHasItsLimitsAndEachActionItsActor(t *testing.T) {
 
 func TestTokensAreNeededOffLoopback(t *testing.T) {
 	t.Setenv("TOKEN", "secret")
-	token := config.Token{Name: "ann", Role: config.Read, Env: "TOKEN"}
+	token := config.Token{Name: "ann", Role: config.Read, Secret: config.Secret{Env: "TOKEN"}}
 	for _, ip := range []net.IP{nil, net.IPv4zero, net.IPv6unspecified, net.ParseIP("192.0.2.1")} {
 		if _, err := api.NewAccess(&net.TCPAddr{IP: ip}, nil); err == nil || !strings.Contains(err.Error(), "no tokens") {
 			t.Errorf("%v with no tokens: %v", ip, err)

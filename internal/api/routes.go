@@ -92,7 +92,10 @@ func NewHandler(backend Backend, access Access) http.Handler {
 			return backend.Messages(ctx, in.Queue)
 		})
 	handleLog(api, backend)
-	return access.guard(mux)
+	outer := http.NewServeMux()
+	outer.Handle("/", access.guard(mux))
+	outer.Handle("POST "+WebhookPath("{queue}"), webhooks(backend))
+	return outer
 }
 
 func (r route) operation(api huma.API) huma.Operation {

@@ -5,6 +5,7 @@ package api
 import (
 	"context"
 	"io"
+	"net/http"
 
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
@@ -26,12 +27,14 @@ type Backend interface {
 	Service
 	Messages(ctx context.Context, name queue.Name) ([]report.Message, error)
 	RetryMessage(ctx context.Context, actor queue.Actor, name queue.Name, topic string, subject int64) error
+	// Webhook takes a forge's delivery, which proves itself by its signature.
+	Webhook(name queue.Name, header http.Header, body []byte) error
 }
 
 // Land asks for refs to be landed.
 type Land struct {
-	Queue    queue.Name     `json:"queue,omitempty" doc:"Optional where there is one queue."`
-	Refs     []string       `json:"refs" minItems:"1" nullable:"false" doc:"Branches, or other refs, of the queue's repository."`
+	Queue    queue.Name     `json:"queue,omitempty" doc:"Optional where there is one queue, or the first ref is a pull request."`
+	Refs     []string       `json:"refs" minItems:"1" nullable:"false" doc:"Branches, or other refs, of the queue's repository; or pull requests, by number or URL."`
 	Stack    bool           `json:"stack,omitempty" doc:"Land them together or not at all."`
 	Strategy queue.Strategy `json:"strategy,omitempty" doc:"merge, squash or rebase. The default is the queue's."`
 	Priority queue.Priority `json:"priority,omitempty" doc:"low, normal, high or hotfix. The default is normal."`

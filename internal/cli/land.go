@@ -17,8 +17,8 @@ func landCommand(connect connector) *cobra.Command {
 	var ask api.Land
 	var wait, asJSON bool
 	cmd := &cobra.Command{
-		Use:   "land [REF...]",
-		Short: "Ask the server to land branches; by default, the one that you are on",
+		Use:   "land [REF|PR...]",
+		Short: "Ask the server to land branches or pull requests; by default, the branch that you are on",
 		RunE: func(cmd *cobra.Command, refs []string) error {
 			ask.Refs = refs
 			return land(cmd.Context(), connect(), ask, wait, asJSON)

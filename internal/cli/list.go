@@ -59,6 +59,9 @@ func warnAbout(q *report.Queue) {
 		sentence, _, _ := strings.Cut(q.Message, "\n")
 		fmt.Printf("The trunk of %s is red at %s: %s.\n", q.Name, q.Tip.Short(), printable(sentence))
 	}
+	if q.Warning != "" {
+		fmt.Printf("In the queue %s, %s.\n", q.Name, q.Warning)
+	}
 	if q.Hold != "" {
 		fmt.Printf("The queue %s is held: %s\n", q.Name, printable(q.Hold))
 	}

@@ -109,7 +109,8 @@ func (f *runFlags) target(ctx context.Context) (*pile, error) {
 	if err := f.override(&p.settings); err != nil {
 		return nil, err
 	}
-	p.settings.Repo = remote
+	// The forge's rules and its CI are for the server.
+	p.settings.Repo, p.settings.Forge, p.settings.Checks = remote, nil, nil
 	p.settings.Branch, p.tip, err = remote.Trunk(ctx, p.settings.Branch)
 	return p, err
 }

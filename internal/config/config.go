@@ -14,60 +14,31 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/goccy/go-yaml"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/interlock/interlock/internal/conflict"
-	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/queue"
 )
 
 // The defaults that commands share.
 const (
-	FileName       = "interlock.yaml"
-	DefaultListen  = "127.0.0.1:7420"
-	DefaultBudget  = 4
-	DefaultTimeout = time.Hour
-	defaultPoll    = 3 * time.Second
-	maxBudget      = 10000
+	FileName      = "interlock.yaml"
+	DefaultListen = "127.0.0.1:7420"
 )
 
 // Config is a whole file, checked, with its defaults filled in and its paths absolute.
 type Config struct {
 	Listen string
+	// URL is where others reach the server, if that is known.
+	URL string
 	// Data holds the mirrors, checkouts, logs and the SQLite file.
 	Data string
 	// Database is a PostgreSQL URL; empty for SQLite.
 	Database string
 	Tokens   []Token
 	Queues   map[queue.Name]Queue
-}
-
-// Queue is one queue's settings.
-type Queue struct {
-	Repo git.Remote
-	// Branch is empty for the remote's default branch.
-	Branch    string
-	Strategy  queue.Strategy
-	Conflicts conflict.Spec
-	// Rules.Budget is 0 if the file does not set it, since serve and run have
-	// different defaults.
-	Rules  queue.Rules
-	DryRun bool
-	// Poll is how often the remote is looked at while requests are live.
-	Poll time.Duration
-
-	Command, Setup string
-	Timeout        time.Duration
-}
-
-// Defaults is a queue of which nothing has been said.
-func Defaults() Queue {
-	return Queue{Strategy: queue.Merge, Conflicts: conflict.Spec{By: conflict.All},
-		Rules: queue.Rules{Order: queue.Flexible, Grouping: true}, Poll: defaultPoll, Timeout: DefaultTimeout}
 }
 
 // Load reads and checks a file. It reads no secret.
@@ -114,6 +85,11 @@ func parse(raw []byte, dir string) (*Config, error) {
 	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
 		return nil, fmt.Errorf("listen: %q is not HOST:PORT, such as %s", c.Listen, DefaultListen)
 	}
+	if c.URL = strings.TrimRight(string(f.URL), "/"); c.URL != "" {
+		if err := validateURL(c.URL); err != nil {
+			return nil, fmt.Errorf("url: %w", err)
+		}
+	}
 	if scheme, _, _ := strings.Cut(c.Database, "://"); c.Database != "" && scheme != "postgres" && scheme != "postgresql" {
 		return nil, errors.New("database: it must be a postgres:// URL; leave it out to use SQLite")
 	}
@@ -139,49 +115,4 @@ func from(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
-}
-
-// settle fills in a queue's defaults. Its error starts with the key at fault.
-func (f fileQueue) settle(dir string) (Queue, error) {
-	q := Defaults()
-	q.Repo, q.Branch, q.DryRun = git.NewRemote(string(f.Repo), dir), string(f.Branch), f.DryRun
-	q.Strategy, q.Rules.Order = cmp.Or(f.Strategy, q.Strategy), cmp.Or(f.Order, q.Rules.Order)
-	if f.Conflicts != nil {
-		q.Conflicts = conflict.Spec(*f.Conflicts)
-	}
-	q.Command, q.Setup = string(f.CI.Command), string(f.CI.Setup)
-	q.Poll, q.Timeout = cmp.Or(time.Duration(f.Poll), q.Poll), cmp.Or(time.Duration(f.CI.Timeout), q.Timeout)
-	if f.Grouping != nil {
-		q.Rules.Grouping = *f.Grouping
-	}
-	if f.Budget != nil {
-		q.Rules.Budget = int(*f.Budget)
-		if err := ValidateBudget(q.Rules.Budget); err != nil {
-			return q, fmt.Errorf("budget: %w", err)
-		}
-	}
-	if f.Repo == "" {
-		return q, errors.New("repo: it is missing; give a path or a git URL")
-	}
-	if strings.TrimSpace(q.Command) == "" {
-		return q, errors.New("ci.command: it is missing; give the command that tests a checkout")
-	}
-	if err := q.Strategy.Validate(); err != nil {
-		return q, fmt.Errorf("strategy: %w", err)
-	}
-	if err := q.Rules.Order.Validate(); err != nil {
-		return q, fmt.Errorf("order: %w", err)
-	}
-	if err := q.Conflicts.Validate(); err != nil {
-		return q, fmt.Errorf("conflicts: %w", err)
-	}
-	return q, nil
-}
-
-// ValidateBudget refuses a budget that could run nothing, or is a slip of the hand.
-func ValidateBudget(budget int) error {
-	if budget < 1 || budget > maxBudget {
-		return fmt.Errorf("it must be from 1 to %d, but is %d", maxBudget, budget)
-	}
-	return nil
 }

@@ -59,7 +59,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	plain := config.Defaults()
 	plain.Repo, plain.Conflicts.By, plain.Command = repo, conflict.File, "true"
 	want := &config.Config{Listen: "[::1]:80", Data: filepath.Join(dir, "state"), Database: "postgres://db/interlock",
-		Tokens: []config.Token{{Name: "ann", Role: config.Admin, File: filepath.Join(dir, "ann.token")}},
+		Tokens: []config.Token{{Name: "ann", Role: config.Admin, Secret: config.Secret{File: filepath.Join(dir, "ann.token")}}},
 		Queues: map[queue.Name]config.Queue{"main": plain, "1.10": {
 			Repo: repo, Branch: "1.10", Strategy: queue.Squash, Conflicts: conflict.Spec{By: conflict.Directory, Depth: 2},
 			Rules: queue.Rules{Budget: 2, Order: queue.Strict}, DryRun: true, Poll: 10 * time.Second,
@@ -132,11 +132,11 @@ func TestSecrets(t *testing.T) {
 	if err := os.WriteFile(path, []byte("\uFEFFsesame\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := (config.Token{File: path}).Secret(); got != "sesame" {
+	if got, err := (config.Secret{File: path}).Read("a token"); got != "sesame" {
 		t.Errorf("from a file: %q, %v", got, err)
 	}
 	t.Setenv("ANN_TOKEN", " ")
-	if _, err := (config.Token{Env: "ANN_TOKEN"}).Secret(); err == nil || !strings.Contains(err.Error(), "ANN_TOKEN, which is empty") {
+	if _, err := (config.Secret{Env: "ANN_TOKEN"}).Read("a token"); err == nil || !strings.Contains(err.Error(), "ANN_TOKEN, which is empty") {
 		t.Errorf("from an empty variable: %v", err)
 	}
 }

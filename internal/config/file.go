@@ -15,6 +15,7 @@ import (
 // file is the config as it is written.
 type file struct {
 	Listen   text               `yaml:"listen"`
+	URL      text               `yaml:"url"`
 	Data     text               `yaml:"data"`
 	Database text               `yaml:"database"`
 	Tokens   []fileToken        `yaml:"tokens"`
@@ -39,10 +40,18 @@ type fileQueue struct {
 	DryRun    bool           `yaml:"dry_run"`
 	Poll      duration       `yaml:"poll"`
 	CI        struct {
-		Command text     `yaml:"command"`
-		Setup   text     `yaml:"setup"`
-		Timeout duration `yaml:"timeout"`
+		Command      text     `yaml:"command"`
+		Setup        text     `yaml:"setup"`
+		Timeout      duration `yaml:"timeout"`
+		Checks       checks   `yaml:"checks"`
+		StartTimeout duration `yaml:"start_timeout"`
 	} `yaml:"ci"`
+	Forge     *fileForge `yaml:"forge"`
+	Committer text       `yaml:"committer"`
+	Sign      struct {
+		SSHKey text `yaml:"ssh_key"`
+		GPGKey text `yaml:"gpg_key"`
+	} `yaml:"sign"`
 }
 
 // text is a scalar as it is spelt. Read as a string, the branch 1.10 would be "1.1".

@@ -100,6 +100,8 @@ type Block struct {
 	Text string
 	// ResetByPush is set for approvals, checks and whatever else a push to the branch can undo.
 	ResetByPush bool
+	// Passing is set if it is likely to clear by itself, as while the forge is still working it out or a check is running.
+	Passing bool
 }
 
 // Edit is a change to a pull request. Its zero fields change nothing.

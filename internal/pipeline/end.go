@@ -18,6 +18,11 @@ func (d Decision) Finish(r *queue.Request, phase queue.Phase, outcome queue.Outc
 	if err := d.EndRequest(r); err != nil {
 		return err
 	}
+	if r.Pull != nil {
+		if err := d.Signal(Tell); err != nil {
+			return err
+		}
+	}
 	return d.Topics.Publish(d.Tx, Notify, int64(r.Number))
 }
 

@@ -74,16 +74,24 @@ func (q *Queue) observe(ctx context.Context, rewind bool) error {
 			}
 		}
 		for _, r := range stale {
-			outcome := queue.Outcome{Reason: queue.RefDeleted, Message: r.Ref + " was deleted while it was queued"}
-			if now, ok := refs[r.FullRef]; ok {
-				outcome = HeadMoved(&r, now)
-			}
-			if err := d.Drop(queue.Rejected, outcome, r.Number); err != nil && !errors.Is(err, ErrTooLate) {
+			if err := dropMoved(d, r.Number, refs[r.FullRef]); err != nil && !errors.Is(err, ErrTooLate) {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// dropMoved ends a request whose ref is now at another commit, or is gone, unless the queue itself put it there.
+func dropMoved(d Decision, number queue.RequestNumber, now queue.Commit) error {
+	switch r, err := d.Request(number); {
+	case err != nil || r.Owns(now):
+		return err
+	case now == "":
+		return d.Drop(queue.Rejected, queue.Outcome{Reason: queue.RefDeleted, Message: strings.TrimPrefix(r.FullRef, git.BranchPrefix) + " was deleted while it was queued"}, number)
+	default:
+		return d.Drop(queue.Rejected, HeadMoved(&r, now), number)
+	}
 }
 
 func readKnown(tx *storage.Tx) (k known, err error) {

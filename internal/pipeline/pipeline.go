@@ -31,6 +31,7 @@ import (
 // DependencyAnalysis is about a batch, and one on Notify about a request. The
 // rest carry signals.
 const (
+	Intake             consumer.TopicKey = "intake"
 	Validate           consumer.TopicKey = "validate"
 	Batch              consumer.TopicKey = "batch"
 	DependencyAnalysis consumer.TopicKey = "dependency-analysis"
@@ -39,6 +40,7 @@ const (
 	Build              consumer.TopicKey = "build"
 	Merge              consumer.TopicKey = "merge"
 	Notify             consumer.TopicKey = "notify"
+	Tell               consumer.TopicKey = "tell"
 	Sweep              consumer.TopicKey = "sweep"
 )
 

@@ -46,12 +46,14 @@ type Build struct {
 	StartedAt time.Time
 	EndedAt   time.Time
 
-	// Commit is what CI runs on; empty until it is composed.
-	Commit Commit
+	// Commit is what CI runs on, and Against what it compares that with; empty until it is composed.
+	Commit, Against Commit
 	// TimedOut marks a build that is red because it ran too long.
 	TimedOut bool
 	// Detail says why a build is red or has no verdict.
 	Detail string
+	// URL is the page of the run that decided it, on a forge's CI.
+	URL string
 }
 
 // Holds reports whether the batch is in the build.

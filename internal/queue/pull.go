@@ -1,8 +1,80 @@
 package queue
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+	"time"
+)
 
 // PullNumber is a pull request's number on its forge.
 type PullNumber int64
 
 func (n PullNumber) String() string { return strconv.FormatInt(int64(n), 10) }
+
+// Pull is what a request knows of the pull request that it is for.
+type Pull struct {
+	Number PullNumber `json:"number"`
+	URL    string     `json:"url"`
+	Title  string     `json:"title"`
+	// ByLabel is set if the label asked for it, so that taking the label off cancels it.
+	ByLabel bool `json:"by_label,omitempty"`
+	// Waits is what it lacks while it is Waiting. Each completes "it waits for …".
+	Waits []string `json:"waits,omitempty"`
+	// JoinedAt is when it was last found ready.
+	JoinedAt time.Time `json:"joined_at,omitzero"`
+
+	// StackBase is the branch that it was for, if that was another pull request's.
+	// Retargeted is set once the queue has pointed it at the trunk instead.
+	StackBase  string `json:"stack_base,omitempty"`
+	Retargeted bool   `json:"retargeted,omitempty"`
+	// Rewrites is the commits that the queue has pushed to its branch, or tried to, so that it would show as merged.
+	Rewrites []Commit `json:"rewrites,omitempty"`
+}
+
+// JoinedAt is when a request began to wait for the queue, and no longer for people.
+func (r *Request) JoinedAt() time.Time {
+	if r.Pull != nil && !r.Pull.JoinedAt.IsZero() {
+		return r.Pull.JoinedAt
+	}
+	return r.AcceptedAt
+}
+
+// Owns reports whether a request's branch may be at a commit without its author having moved it.
+func (r *Request) Owns(head Commit) bool {
+	return head == r.Head || r.Pull != nil && slices.Contains(r.Pull.Rewrites, head)
+}
+
+// Thread is a queue's side of the conversation on one pull request, over all its requests.
+type Thread struct {
+	Number PullNumber `json:"-"`
+	// Heard is the commands that have been dealt with. Head and Base are as they were
+	// at a time when there were no others.
+	Heard []string `json:"heard,omitempty"`
+	Head  Commit   `json:"head,omitempty"`
+	Base  string   `json:"base,omitempty"`
+	// Spent is the heads that a bot's label must not queue again.
+	Spent []Commit `json:"spent,omitempty"`
+
+	// Requests is those that are live, or whose end is yet to be carried out on the forge.
+	Requests []RequestNumber `json:"requests,omitempty"`
+	Replies  []Reply         `json:"replies,omitempty"`
+
+	// Comment is the id of the comment that is edited in place, and Said its text as of SaidAt.
+	Comment string    `json:"comment,omitempty"`
+	Said    string    `json:"said,omitempty"`
+	SaidAt  time.Time `json:"said_at,omitzero"`
+	// Gist changes when there is news that cannot wait.
+	Gist string `json:"gist,omitempty"`
+}
+
+// Due reports whether the forge may have to be told something.
+func (t *Thread) Due() bool { return len(t.Requests)+len(t.Replies) > 0 }
+
+// Reply is the answer to a command that made no request.
+type Reply struct {
+	// To is the command's id.
+	To   string `json:"to"`
+	Text string `json:"text"`
+	// Unlabel takes the label off, so that it can be put on again.
+	Unlabel bool `json:"unlabel,omitempty"`
+}

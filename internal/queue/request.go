@@ -67,6 +67,7 @@ type Phase string
 
 // The phases of a request, in order.
 const (
+	Waiting   Phase = "waiting"   // stored, with its head pinned, but its pull request is not ready
 	Accepted  Phase = "accepted"  // stored, with its head pinned
 	Validated Phase = "validated" // fetched, with a footprint; waiting for a batch
 	Claimed   Phase = "claimed"   // carried by a batch in flight
@@ -76,7 +77,7 @@ const (
 )
 
 // Live reports whether the request has yet to end.
-func (p Phase) Live() bool { return p == Accepted || p == Validated || p == Claimed }
+func (p Phase) Live() bool { return p == Waiting || p == Accepted || p == Validated || p == Claimed }
 
 // Reason says why a request ended as it did, or why it waits.
 type Reason string
@@ -93,6 +94,8 @@ const (
 	Unsupported    Reason = "unsupported"
 	AlreadyApplied Reason = "already_applied"
 	TrunkRed       Reason = "trunk_red"
+	NotReady       Reason = "not_ready"
+	Retargeted     Reason = "retargeted"
 )
 
 // Actor is who asked for something: a token's name, or a user's.
@@ -102,7 +105,7 @@ type Actor string
 type Request struct {
 	Number RequestNumber
 	// Ref is the name that the user gave, and FullRef the ref that it means.
-	// FullRef is empty if the user named a commit.
+	// FullRef is empty for a commit, and for a fork's branch.
 	Ref     string
 	FullRef string
 	Head    Commit
@@ -114,6 +117,8 @@ type Request struct {
 	Actor      Actor
 	AcceptedAt time.Time
 
+	// Pull is nil for a plain branch.
+	Pull *Pull
 	// CommitMessage, if set, is the message of its squash or merge commit.
 	CommitMessage string
 

@@ -20,7 +20,10 @@ type State struct {
 	Intent *Intent
 	// Faults is the latest builds that gave no verdict through no choice of the
 	// queue's. Any verdict clears it.
-	Faults Faults
+	Faults  Faults
+	Clashes Clashes
+	// PullsRead is how far the forge's pull requests have been read, by its own clock.
+	PullsRead time.Time
 }
 
 // Intent is a push that has been decided: this commit, onto that tip.
@@ -40,6 +43,9 @@ type Intent struct {
 	Failures int    `json:"failures,omitempty"`
 	Failure  string `json:"failure,omitempty"`
 }
+
+// Untried reports whether there is an intent, and no push of it has been started.
+func (i *Intent) Untried() bool { return i != nil && i.UnsureUntil.IsZero() }
 
 // Placement is the trunk commit at which a request has been applied.
 type Placement struct {
@@ -65,6 +71,34 @@ func (f Faults) Holding() bool { return f.Count >= faultsTolerated }
 // RetryAt is when a queue that is holding may try a build again.
 func (f Faults) RetryAt() time.Time {
 	return f.At.Add(Backoff(f.Count-faultsTolerated, time.Second, time.Minute))
+}
+
+// Clashes counts the builds that CI has lately cancelled while others ran. One of them
+// always survives to give a verdict, so Faults alone would never stop the waste.
+type Clashes struct {
+	Count int       `json:"count"`
+	At    time.Time `json:"at"`
+}
+
+const (
+	clashesTolerated = 4
+	clashMemory      = 30 * time.Minute
+)
+
+// Add counts one more.
+func (c *Clashes) Add(at time.Time) {
+	if at.Sub(c.At) > 2*clashMemory {
+		c.Count = 0
+	}
+	c.Count, c.At = c.Count+1, at
+}
+
+// SerialUntil is how long builds are to run one at a time; zero if they need not.
+func (c Clashes) SerialUntil() time.Time {
+	if c.Count < clashesTolerated {
+		return time.Time{}
+	}
+	return c.At.Add(clashMemory)
 }
 
 // Backoff doubles first n times, up to most.

@@ -77,5 +77,5 @@ func (r *Reader) buildEvent(b *queue.Build, subject queue.RequestNumber) (Event,
 	case queue.BuildNoVerdict:
 		result = "no verdict: " + b.Detail
 	}
-	return Event{At: b.StartedAt, Build: b.ID, Result: b.State, Text: fmt.Sprintf("build %d, %s: %s", b.ID, company, result)}, err
+	return Event{At: b.StartedAt, Build: b.ID, Result: b.State, URL: b.URL, Text: fmt.Sprintf("build %d, %s: %s", b.ID, company, result)}, err
 }

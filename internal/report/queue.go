@@ -3,7 +3,9 @@ package report
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/gate"
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/queue"
@@ -12,12 +14,12 @@ import (
 
 // Reader reports on one queue, as it stands in one transaction.
 type Reader struct {
-	tx     *storage.Tx
-	q      *pipeline.Queue
-	state  queue.State
-	trunk  queue.Trunk
-	active []queue.Build
-	hold   string
+	tx            *storage.Tx
+	q             *pipeline.Queue
+	state         queue.State
+	trunk         queue.Trunk
+	active        []queue.Build
+	hold, warning string
 	// independent is the requests of the trunk's Independent, and redTrunk what is said while it is red.
 	independent []queue.Request
 	redTrunk    string
@@ -41,13 +43,33 @@ func NewReader(tx *storage.Tx, q *pipeline.Queue) (r *Reader, err error) {
 	if r.trunk.Tip().Health == queue.Red {
 		r.redTrunk = r.describeRedTrunk()
 	}
-	messages, err := r.Messages()
-	if i := slices.IndexFunc(messages, func(m Message) bool { return !m.SetAside && m.Topic != string(pipeline.Notify) }); i >= 0 {
-		r.hold = messages[i].Error
-	} else if faults := r.state.Faults; faults.Holding() {
-		r.hold = fmt.Sprintf("%d builds in a row gave no verdict: %s", faults.Count, faults.Detail)
+	if until := r.state.Clashes.SerialUntil(); time.Now().Before(until) {
+		r.warning = fmt.Sprintf("builds run one at a time until %s, because CI keeps cancelling those that run side by side: "+
+			"most likely their branches share a concurrency group", until.UTC().Format("15:04 MST"))
 	}
+	r.hold, err = r.findHold()
 	return r, err
+}
+
+// Hold is why the queue cannot go on for now; empty if it can.
+func (r *Reader) Hold() string { return r.hold }
+
+func (r *Reader) findHold() (string, error) {
+	messages, err := r.Messages()
+	for _, m := range messages {
+		if topic := consumer.TopicKey(m.Topic); !m.SetAside && topic != pipeline.Notify && topic != pipeline.Tell {
+			return m.Error, nil
+		}
+	}
+	if faults := r.state.Faults; faults.Holding() {
+		return fmt.Sprintf("%d builds in a row gave no verdict: %s", faults.Count, faults.Detail), err
+	}
+	for _, b := range r.active {
+		if result, _ := r.q.Runner.Poll(b.ID); result.State == queue.BuildRunning && result.Detail != "" {
+			return result.Detail, err
+		}
+	}
+	return "", err
 }
 
 func (r *Reader) describeRedTrunk() string {
@@ -76,7 +98,7 @@ func (r *Reader) Messages() ([]Message, error) {
 func (r *Reader) Queue() (q Queue, err error) {
 	tip := r.trunk.Tip()
 	q = Queue{Name: r.q.Name, Repo: r.q.Mirror.Remote.String(), Branch: r.q.Branch, Tip: tip.Commit, Health: tip.Health,
-		Hold: r.hold, Budget: r.q.Rules.Budget, Running: len(r.active), DryRun: r.q.DryRun}
+		Hold: r.hold, Warning: r.warning, Budget: r.q.Rules.Budget, Running: len(r.active), DryRun: r.q.DryRun}
 	q.Untested = r.trunk.Untested(tip.Seq) && tip.Health != queue.Red
 	for _, landed := range r.independent {
 		q.Independent = append(q.Independent, r.q.Name.ID(landed.Number))

@@ -44,7 +44,12 @@ func (r *Reader) Requests(requests []queue.Request, brief bool) ([]Request, erro
 			Reason: in.Reason, Message: in.Message, Commit: in.Commit, DependsOn: append([]queue.RequestID{}, dependencies[in.Batch]...),
 			Strategy: in.Strategy, Priority: in.Priority, AskedBy: in.Actor, AcceptedAt: in.AcceptedAt, EndedAt: in.EndedAt,
 			Build: in.Build, DryRun: in.Phase == queue.Landed && in.Commit == ""}
-		if in.Phase.Live() {
+		if in.Pull != nil {
+			out.Pull = &Pull{in.Pull.Number, in.Pull.URL, in.Pull.Title}
+		}
+		if in.Phase == queue.Waiting {
+			r.explainUnready(&out, in.Pull.Waits)
+		} else if in.Phase.Live() {
 			r.explainWait(&out, in.Phase, standings[in.Batch], running[in.Batch])
 		}
 		if out.Everything = in.Footprint.Cause; in.Footprint.Failed {
@@ -55,6 +60,17 @@ func (r *Reader) Requests(requests []queue.Request, brief bool) ([]Request, erro
 	}
 	return reports, nil
 }
+
+func (r *Reader) explainUnready(out *Request, waits []string) {
+	out.State, out.Message = Queued, "being checked against the rules of "+r.q.Branch
+	if len(waits) > 0 {
+		out.Reason, out.Message = queue.NotReady, "waiting for "+strings.Join(waits, ", and for ")+"; it then joins the queue by itself"
+	} else if r.hold != "" {
+		out.Message = held + r.hold
+	}
+}
+
+const held = "the queue is held, and tries again by itself: "
 
 func (r *Reader) explainWait(out *Request, phase queue.Phase, batch storage.Standing, running []queue.BuildID) {
 	out.State = Queued
@@ -79,7 +95,9 @@ func (r *Reader) explainWait(out *Request, phase queue.Phase, batch storage.Stan
 		out.Message = "being fetched and checked against " + r.q.Branch
 	}
 	if r.hold != "" {
-		out.Message = "the queue is held, and tries again by itself: " + r.hold
+		out.Message = held + r.hold
+	} else if r.warning != "" && out.Reason == "" {
+		out.Message += "; " + r.warning
 	}
 }
 

@@ -32,7 +32,7 @@ type Request struct {
 	Ref       string            `json:"ref" doc:"The branch, tag or commit, as it was named."`
 	Head      queue.Commit      `json:"head" doc:"The commit that the request is pinned to."`
 	State     State             `json:"state" enum:"queued,testing,landing,landed,rejected,cancelled"`
-	Reason    queue.Reason      `json:"reason" doc:"Empty, or check_failed, check_timeout, merge_conflict, head_moved, ref_deleted, push_refused, stack_failed, unsupported, already_applied (with landed) or trunk_red (with queued)."`
+	Reason    queue.Reason      `json:"reason" doc:"Empty, or check_failed, check_timeout, merge_conflict, head_moved, ref_deleted, push_refused, stack_failed, unsupported, retargeted, not_ready (with queued, or with rejected), already_applied (with landed) or trunk_red (with queued)."`
 	Message   string            `json:"message" doc:"One sentence for people. After a failed check, the end of its log follows on further lines."`
 	Commit    queue.Commit      `json:"commit" doc:"Where it landed. Empty until then, and after a dry run."`
 	DependsOn []queue.RequestID `json:"depends_on" doc:"The earlier requests that it conflicts with, kept after it ends."`
@@ -44,10 +44,18 @@ type Request struct {
 	EndedAt    time.Time      `json:"ended_at,omitzero"`
 	Build      queue.BuildID  `json:"build,omitempty" doc:"The build that explains the state: it vouched for the request, blamed it, is running it, or found the trunk red."`
 	DryRun     bool           `json:"dry_run,omitempty" doc:"Set if it is landed only in a dry run, which moved no branch."`
+	Pull       *Pull          `json:"pull,omitempty" doc:"Set for a pull request."`
 	Everything string         `json:"everything,omitempty" doc:"Why it conflicts with everything, if it does."`
 
 	Blocks  []queue.RequestID `json:"blocks,omitempty" doc:"For a single live request: the live requests that depend on it."`
 	History []Event           `json:"history,omitempty" doc:"For a single request: what was asked, its builds, and its end."`
+}
+
+// Pull is the pull request that a request is for.
+type Pull struct {
+	Number queue.PullNumber `json:"number"`
+	URL    string           `json:"url"`
+	Title  string           `json:"title"`
 }
 
 // Sentence is the first line of the message.
@@ -63,6 +71,7 @@ type Event struct {
 	Actor  queue.Actor      `json:"actor,omitempty" doc:"Who asked, for an action."`
 	Build  queue.BuildID    `json:"build,omitempty"`
 	Result queue.BuildState `json:"result,omitempty" enum:"starting,running,stopping,green,red,no_verdict"`
+	URL    string           `json:"url,omitempty" doc:"The page of the run that decided a build on a forge's CI."`
 }
 
 // Queue is how a queue stands.
@@ -78,6 +87,7 @@ type Queue struct {
 	RedBuild    queue.BuildID     `json:"red_build,omitempty" doc:"While the trunk is red: the build that shows it."`
 	// Hold is empty unless something outside any request stops the queue.
 	Hold    string `json:"hold" doc:"Why the queue cannot go on for now; empty if it can."`
+	Warning string `json:"warning,omitempty" doc:"Why the queue runs slower than its budget allows."`
 	NoFix   bool   `json:"no_fix" doc:"The trunk is red, and every live request has been tried on it and failed."`
 	Budget  int    `json:"budget"`
 	Running int    `json:"running" doc:"Builds that hold a slot."`

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci/checks"
 	"github.com/interlock/interlock/internal/ci/command"
 	"github.com/interlock/interlock/internal/config"
 	"github.com/interlock/interlock/internal/conflict"
@@ -56,7 +58,8 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 	}
 
 	dir := filepath.Join(s.options.Data, "queues", string(name))
-	q.Mirror, err = git.Open(ctx, git.Options{Dir: filepath.Join(dir, "mirror.git"), Remote: settings.Repo, Sample: found.tip, Borrow: s.options.OneShot})
+	q.Mirror, err = git.Open(ctx, git.Options{Dir: filepath.Join(dir, "mirror.git"), Remote: settings.Repo, Sample: found.tip, Borrow: s.options.OneShot,
+		Committer: settings.Committer, Sign: settings.Sign})
 	if err != nil {
 		return nil, err
 	}
@@ -66,9 +69,24 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 	}
 	q.Analyzer = conflict.New(settings.Conflicts, q.Mirror, site)
 	site.Dir, q.Logs = filepath.Join(dir, "checkouts"), buildlog.New(filepath.Join(dir, "logs"))
-	q.Runner = command.New(command.Options{Command: settings.Command, Setup: settings.Setup, Timeout: settings.Timeout,
-		Site: site, Logs: q.Logs, Slots: &s.slots, Done: func() { q.Wake(s.lifetime, pipeline.Build) }})
+	done := func() { q.Wake(s.lifetime, pipeline.Build) }
+	if len(settings.Checks) == 0 {
+		q.Runner = command.New(command.Options{Command: settings.Command, Setup: settings.Setup, Timeout: settings.Timeout,
+			Site: site, Logs: q.Logs, Slots: &s.slots, Done: done})
+	} else {
+		q.Runner = checks.New(checks.Options{Queue: name, Checks: settings.Checks, Timeout: settings.Timeout, StartTimeout: settings.StartTimeout,
+			Poll: settings.Poll, Forge: s.forges[name], Mirror: q.Mirror, Logs: q.Logs, Logger: q.Logger, Done: done,
+			Active: func(ctx context.Context) ([]queue.BuildID, error) { return storage.Read(ctx, store, activeBuilds) }})
+	}
 	return q, nil
+}
+
+func activeBuilds(tx *storage.Tx) (ids []queue.BuildID, _ error) {
+	active, err := tx.ActiveBuilds()
+	for _, b := range active {
+		ids = append(ids, b.ID)
+	}
+	return ids, err
 }
 
 // adopt brings a queue's stored state in line with its settings.
@@ -90,6 +108,9 @@ func adopt(d pipeline.Decision, settings config.Queue, found trunk) error {
 	} else if state.Branch != found.branch && len(live) > 0 {
 		return fmt.Errorf("its trunk has changed from %s to %s, but %d requests for %[1]s are still live: change it back until they end, or give the new queue another name",
 			state.Branch, found.branch, len(live))
+	}
+	if i := slices.IndexFunc(live, func(r queue.Request) bool { return r.Pull != nil }); i >= 0 && settings.Forge == nil {
+		return fmt.Errorf("it no longer has a forge, but the pull request %s is still queued: put the key forge back until that ends", live[i].Ref)
 	}
 	if state.Analyzer != settings.Conflicts.Fingerprint() {
 		if err := distrustFootprints(d, live); err != nil {

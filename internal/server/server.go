@@ -19,6 +19,7 @@ import (
 	"github.com/interlock/interlock/internal/config"
 	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/pipeline/batch"
@@ -26,6 +27,7 @@ import (
 	"github.com/interlock/interlock/internal/pipeline/dependencyanalysis"
 	"github.com/interlock/interlock/internal/pipeline/merge"
 	"github.com/interlock/interlock/internal/pipeline/notify"
+	"github.com/interlock/interlock/internal/pipeline/pulls"
 	"github.com/interlock/interlock/internal/pipeline/reanalyze"
 	"github.com/interlock/interlock/internal/pipeline/speculate"
 	"github.com/interlock/interlock/internal/pipeline/sweep"
@@ -53,6 +55,8 @@ type Server struct {
 	db      *storage.DB
 	engine  *consumer.Engine
 	queues  pipeline.Queues
+	desks   pulls.Desks
+	forges  map[queue.Name]forge.Forge
 	slots   command.Slots
 
 	lifetime context.Context
@@ -63,7 +67,7 @@ type Server struct {
 
 // Open takes over the data and prepares the queues. Nothing runs until Start.
 func Open(ctx context.Context, o Options) (*Server, error) {
-	s := &Server{options: o, queues: pipeline.Queues{}}
+	s := &Server{options: o, queues: pipeline.Queues{}, desks: pulls.Desks{}}
 	s.lifetime, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -73,6 +77,9 @@ func Open(ctx context.Context, o Options) (*Server, error) {
 
 func (s *Server) open(ctx context.Context) error {
 	if err := git.CheckVersion(ctx); err != nil {
+		return err
+	}
+	if err := s.connectForges(); err != nil {
 		return err
 	}
 	// On a first start, a wrong remote is reported before anything is written.
@@ -94,6 +101,7 @@ func (s *Server) open(ctx context.Context) error {
 		}
 		s.queues[name] = q
 	}
+	s.openDesks()
 	return nil
 }
 
@@ -166,7 +174,9 @@ func (s *Server) Start(ctx context.Context) error {
 		reanalyze.NewController(s.queues),
 		speculate.NewController(s.lifetime, s.queues),
 		build.NewController(s.queues),
-		merge.NewController(s.queues),
+		merge.NewController(s.queues, s.desks),
+		pulls.NewIntake(s.desks),
+		pulls.NewTell(s.desks),
 		notify.NewController(s.queues),
 		sweep.NewController(s.queues),
 	)
@@ -176,6 +186,9 @@ func (s *Server) Start(ctx context.Context) error {
 	s.started = true
 	for name, q := range s.queues {
 		s.sweeps.Go(func() { sweep.Run(s.lifetime, q, s.engine, s.options.Queues[name].Poll) })
+	}
+	for _, desk := range s.desks {
+		s.sweeps.Go(func() { desk.Run(s.lifetime) })
 	}
 	return nil
 }

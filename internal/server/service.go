@@ -11,6 +11,7 @@ import (
 
 	"github.com/interlock/interlock/internal/api"
 	"github.com/interlock/interlock/internal/consumer"
+	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/pipeline/accept"
@@ -31,7 +32,7 @@ func classify(err error) error {
 		status = http.StatusUnprocessableEntity
 	case errors.As(err, new(accept.RefusedError)):
 		status = http.StatusConflict
-	case errors.As(err, new(*git.UnreachableError)):
+	case errors.As(err, new(*git.UnreachableError)), errors.As(err, new(forge.WaitError)):
 		status = http.StatusBadGateway
 	default:
 		return err
@@ -89,11 +90,17 @@ func (s *Server) Queues(ctx context.Context) ([]report.Queue, error) {
 
 // Land implements api.Service.
 func (s *Server) Land(ctx context.Context, actor queue.Actor, ask api.Land) ([]report.Request, error) {
-	q, err := s.queue(ask.Queue)
+	q, err := s.queueFor(ctx, ask)
 	if err != nil {
-		return nil, err
+		return nil, classify(err)
 	}
-	numbers, err := accept.Land(ctx, q, accept.Ask{Refs: ask.Refs, Stack: ask.Stack, Strategy: ask.Strategy, Priority: ask.Priority, Actor: actor})
+	var numbers []queue.RequestNumber
+	asked := accept.Ask{Refs: ask.Refs, Stack: ask.Stack, Strategy: ask.Strategy, Priority: ask.Priority, Actor: actor}
+	if desk := s.desks[q.Name]; desk != nil {
+		numbers, err = desk.Land(ctx, asked)
+	} else {
+		numbers, err = accept.Land(ctx, q, asked)
+	}
 	if err != nil {
 		return nil, classify(err)
 	}

@@ -10,17 +10,17 @@ import (
 
 var requests = table[queue.Request, queue.RequestNumber]{
 	name: "requests",
-	columns: "id, ref, full_ref, head, stack, strategy, priority, actor, accepted_at, phase, footprint, analyzed, stacked_on, " +
+	columns: "id, ref, full_ref, head, stack, strategy, priority, actor, accepted_at, pull, commit_text, phase, footprint, analyzed, stacked_on, " +
 		"heads_below, author, lines, batch, reason, message, commit_id, build, ended_at",
 	fields: func(r *queue.Request) values {
 		return values{&r.Number, &r.Ref, &r.FullRef, &r.Head, &r.Stack, &r.Strategy, &r.Priority, &r.Actor, timeColumn{&r.AcceptedAt},
-			&r.Phase, asJSON(&r.Footprint), &r.Analyzed, asJSON(&r.StackedOn), asJSON(&r.HeadsBelow), textColumn{&r.Author}, &r.Lines, &r.Batch,
+			asJSON(&r.Pull), textColumn{&r.CommitMessage}, &r.Phase, asJSON(&r.Footprint), &r.Analyzed, asJSON(&r.StackedOn), asJSON(&r.HeadsBelow), textColumn{&r.Author}, &r.Lines, &r.Batch,
 			&r.Reason, textColumn{&r.Message}, &r.Commit, &r.Build, timeColumn{&r.EndedAt}}
 	},
 }
 
 const (
-	live = "phase IN ('accepted', 'validated', 'claimed')"
+	live = "phase IN ('waiting', 'accepted', 'validated', 'claimed')"
 	// alsoLive says the same, but leaves the choice of index to the rest of the condition.
 	alsoLive = "ended_at = 0"
 )
@@ -72,6 +72,11 @@ func (tx *Tx) AllRequests() ([]queue.Request, error) { return requests.where(tx,
 
 // LiveRequests lists the requests that have not ended.
 func (tx *Tx) LiveRequests() ([]queue.Request, error) { return requests.where(tx, live) }
+
+// LivePulls lists the live requests that are for pull requests.
+func (tx *Tx) LivePulls() ([]queue.Request, error) {
+	return requests.where(tx, live+" AND pull <> 'null'")
+}
 
 // RequestsIn lists the requests in one phase.
 func (tx *Tx) RequestsIn(phase queue.Phase) ([]queue.Request, error) {

@@ -12,12 +12,13 @@ import (
 )
 
 func stateFields(s *queue.State) values {
-	return values{textColumn{&s.Repo}, &s.Branch, &s.Analyzer, &s.RemoteTip, &s.Pushes, asJSON(&s.Landing), asJSON(&s.Intent), asJSON(&s.Faults)}
+	return values{textColumn{&s.Repo}, &s.Branch, &s.Analyzer, &s.RemoteTip, &s.Pushes, asJSON(&s.Landing), asJSON(&s.Intent), asJSON(&s.Faults),
+		asJSON(&s.Clashes), timeColumn{&s.PullsRead}}
 }
 
 // State reads the queue's own record. It is zero for a new queue.
 func (tx *Tx) State() (queue.State, error) {
-	state, err := first(list(tx, stateFields, `SELECT repo, branch, analyzer, remote_tip, pushes, landing, intent, faults FROM queues WHERE queue = $1`))
+	state, err := first(list(tx, stateFields, `SELECT repo, branch, analyzer, remote_tip, pushes, landing, intent, faults, clashes, pulls_read FROM queues WHERE queue = $1`))
 	if errors.Is(err, ErrNotFound) {
 		return state, nil
 	}
@@ -26,8 +27,8 @@ func (tx *Tx) State() (queue.State, error) {
 
 // PutState stores the queue's own record.
 func (tx *Tx) PutState(s *queue.State) error {
-	return tx.exec(`UPDATE queues SET repo = $2, branch = $3, analyzer = $4, remote_tip = $5, pushes = $6, landing = $7, intent = $8, faults = $9
-		WHERE queue = $1`, stateFields(s)...)
+	return tx.exec(`UPDATE queues SET repo = $2, branch = $3, analyzer = $4, remote_tip = $5, pushes = $6, landing = $7, intent = $8, faults = $9,
+		clashes = $10, pulls_read = $11 WHERE queue = $1`, stateFields(s)...)
 }
 
 func onlyJSON[T any](value *T) values { return values{asJSON(value)} }

@@ -32,15 +32,31 @@ type Ask struct {
 // RefusedError is a call that cannot be carried out as the queue stands.
 type RefusedError struct{ error }
 
+func (e RefusedError) Unwrap() error { return e.error }
+
+// Refused marks an error as a RefusedError.
+func Refused(err error) error { return RefusedError{err} }
+
+// Invalid marks an error as an InvalidError.
+func Invalid(err error) error { return InvalidError{err} }
+
+// Settle fills in the defaults, and checks them.
+func (a *Ask) Settle(q *pipeline.Queue) error {
+	a.Strategy, a.Priority = cmp.Or(a.Strategy, q.Strategy), cmp.Or(a.Priority, queue.Normal)
+	if err := errors.Join(a.Strategy.Validate(), a.Priority.Validate()); err != nil {
+		return InvalidError{err}
+	}
+	return nil
+}
+
 // InvalidError is a call that is wrong in itself.
 type InvalidError struct{ error }
 
 // Land stores a request for each ref, all of them or none, and returns their
 // numbers. A ref that is live already, at the same head, keeps its request.
 func Land(ctx context.Context, q *pipeline.Queue, ask Ask) ([]queue.RequestNumber, error) {
-	ask.Strategy, ask.Priority = cmp.Or(ask.Strategy, q.Strategy), cmp.Or(ask.Priority, queue.Normal)
-	if err := errors.Join(ask.Strategy.Validate(), ask.Priority.Validate()); err != nil {
-		return nil, InvalidError{err}
+	if err := ask.Settle(q); err != nil {
+		return nil, err
 	}
 	pins, err := q.Mirror.Remote.Resolve(ctx, ask.Refs)
 	if errors.As(err, new(*git.UnknownRefError)) {
@@ -106,7 +122,7 @@ func store(d pipeline.Decision, pins []git.Pin, ask Ask) ([]queue.RequestNumber,
 			if ask.Stack {
 				r.Stack = firstNew
 			}
-			if err := add(d, &r); err != nil {
+			if err := Add(d, &r); err != nil {
 				return nil, err
 			}
 		}
@@ -124,9 +140,9 @@ func store(d pipeline.Decision, pins []git.Pin, ask Ask) ([]queue.RequestNumber,
 	return numbers, nil
 }
 
-// add stores a request. Those that came before it, yet turn out to be stacked on
+// Add stores a request that is Accepted. Those that came before it, yet turn out to be stacked on
 // it, start again behind it: a batch can depend only on earlier ones.
-func add(d pipeline.Decision, r *queue.Request) error {
+func Add(d pipeline.Decision, r *queue.Request) error {
 	if err := d.PutRequest(r); err != nil {
 		return err
 	}
@@ -135,6 +151,9 @@ func add(d pipeline.Decision, r *queue.Request) error {
 		return err
 	}
 	for _, child := range above {
+		if child.Phase == queue.Waiting {
+			continue
+		}
 		if err := d.Recall(child.Number, queue.Accepted); err != nil && !errors.Is(err, pipeline.ErrTooLate) {
 			return err
 		}

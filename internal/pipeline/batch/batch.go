@@ -101,7 +101,7 @@ type minter struct {
 // whatever their own priority. It reports whether the request needs no more minting.
 func (m *minter) mint(r *queue.Request) (bool, error) {
 	if m.minted[r.Number] || r.Phase != queue.Validated {
-		return r.Phase != queue.Accepted, nil
+		return r.Phase != queue.Accepted && r.Phase != queue.Waiting, nil
 	}
 	members, err := m.Stack(r.Stack)
 	if err != nil {

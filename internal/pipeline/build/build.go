@@ -48,6 +48,10 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 		switch {
 		case b.State == queue.BuildStarting:
 			starting = append(starting, b.ID)
+		case !known && b.Commit != "" && q.Runner.Resumes():
+			if err := resume(ctx, q, &b); err != nil {
+				return err
+			}
 		case !known:
 			endings = append(endings, ending{build: b.ID, Result: noVerdict("it was lost when the server stopped")})
 		case result.State != queue.BuildRunning:
@@ -117,7 +121,7 @@ func record(d pipeline.Decision, q *pipeline.Queue, e ending) error {
 	if b.State == queue.BuildStopping {
 		e = ending{Result: noVerdict("it was cancelled, since it was no longer needed")}
 	}
-	b.State, b.TimedOut, b.Detail, b.EndedAt = e.State, e.TimedOut, e.Detail, time.Now()
+	b.State, b.TimedOut, b.Detail, b.URL, b.EndedAt = e.State, e.TimedOut, e.Detail, e.URL, time.Now()
 	if err := d.PutBuild(&b); err != nil {
 		return err
 	}
@@ -127,6 +131,9 @@ func record(d pipeline.Decision, q *pipeline.Queue, e ending) error {
 	}
 	if e.fault {
 		state.Faults = queue.Faults{Count: state.Faults.Count + 1, Detail: b.Detail, At: b.EndedAt}
+	}
+	if e.Cancelled && !b.Alone {
+		state.Clashes.Add(b.EndedAt)
 	}
 	if b.State != queue.BuildNoVerdict {
 		state.Faults = queue.Faults{}

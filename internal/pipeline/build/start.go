@@ -53,8 +53,7 @@ func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 	if err != nil {
 		return err
 	}
-	base := o.trunk.At(o.build.Base).Commit
-	trunk, err := q.Mirror.Compose(ctx, base, o.requests)
+	trunk, err := q.Mirror.Compose(ctx, o.trunk.At(o.build.Base).Commit, o.requests)
 	if err != nil {
 		return err
 	}
@@ -72,7 +71,8 @@ func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 		if wanted = b.State == queue.BuildStarting; err != nil || !wanted {
 			return err
 		}
-		b.State, b.Commit = queue.BuildRunning, commit
+		b.State, b.Commit, b.Against = queue.BuildRunning, commit, o.against(q, commit)
+		o.build = b
 		if err := d.PutBuild(&b); err != nil {
 			return err
 		}
@@ -81,17 +81,39 @@ func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 	if err != nil || !wanted {
 		return err
 	}
-	check := ci.Check{Build: id, Commit: commit, Base: base}
-	if o.build.OfTrunk() || o.build.OnRedTrunk {
+	q.Runner.Start(o.check())
+	return nil
+}
+
+// against is the commit that a build's check is to compare with.
+func (o *order) against(q *pipeline.Queue, commit queue.Commit) queue.Commit {
+	switch {
+	case !o.build.OfTrunk() && !o.build.OnRedTrunk:
+		return o.trunk.At(o.build.Base).Commit
+	case o.trunk.LastPassed == "" || o.trunk.LastPassed == commit:
 		// A check that tests only what has changed must not pass by testing nothing.
-		if check.Base = o.trunk.LastPassed; check.Base == "" || check.Base == commit {
-			check.Base = q.Mirror.EmptyTree()
-		}
+		return q.Mirror.EmptyTree()
 	}
+	return o.trunk.LastPassed
+}
+
+func (o *order) check() ci.Check {
+	check := ci.Check{Build: o.build.ID, Commit: o.build.Commit, Base: o.build.Against, StartedAt: o.build.StartedAt}
 	for _, r := range o.requests {
 		check.Refs = append(check.Refs, r.Ref)
 	}
-	q.Runner.Start(check)
+	return check
+}
+
+// resume takes up a check that has outlived the last server.
+func resume(ctx context.Context, q *pipeline.Queue, b *queue.Build) error {
+	o, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) (order, error) { return readOrder(tx, b.ID) })
+	if err != nil {
+		return err
+	}
+	if q.Runner.Start(o.check()); b.State == queue.BuildStopping {
+		q.Runner.Cancel(b.ID)
+	}
 	return nil
 }
 

@@ -51,7 +51,7 @@ func (a *analysis) enrol() (_ bool, err error) {
 	}
 	var below []queue.RequestNumber
 	for _, r := range a.requests {
-		if r.Batch != 0 && r.Batch != a.batch.ID || r.Phase == queue.Accepted {
+		if r.Batch != 0 && r.Batch != a.batch.ID || r.Phase == queue.Accepted || r.Phase == queue.Waiting {
 			return false, nil
 		}
 		below = append(below, r.StackedOn...)
@@ -60,7 +60,7 @@ func (a *analysis) enrol() (_ bool, err error) {
 	if a.below, err = a.Requests(below); err != nil {
 		return false, err
 	}
-	return !slices.ContainsFunc(a.below, func(r queue.Request) bool { return r.Phase == queue.Accepted || r.Phase == queue.Validated }), nil
+	return !slices.ContainsFunc(a.below, func(r queue.Request) bool { return r.Phase.Live() && r.Phase != queue.Claimed }), nil
 }
 
 // claim takes every request. If one has ended it takes none, and ends the rest.
@@ -85,7 +85,7 @@ func (a *analysis) claim() (bool, error) {
 // findDependencies stores the batches in flight that this one conflicts with, and the reverse index.
 func (a *analysis) findDependencies(ctx context.Context) error {
 	b := &a.batch
-	b.Priority, b.ArrivedAt, b.Author = a.requests[0].Priority, a.requests[0].AcceptedAt, a.requests[0].Author
+	b.Priority, b.ArrivedAt, b.Author = a.requests[0].Priority, a.requests[0].JoinedAt(), a.requests[0].Author
 	b.Analyzed = a.requests[0].Analyzed
 	for _, r := range a.requests {
 		b.Footprint, b.Analyzed, b.Lines = b.Footprint.Union(r.Footprint), min(b.Analyzed, r.Analyzed), b.Lines+r.Lines

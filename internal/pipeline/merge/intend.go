@@ -9,6 +9,7 @@ import (
 	"github.com/interlock/interlock/internal/gate"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/pipeline/pulls"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
 )
@@ -50,7 +51,7 @@ func readCandidate(tx *storage.Tx) (c candidate, err error) {
 }
 
 // intend turns the queue's landing into an intent, or calls it off.
-func intend(ctx context.Context, q *pipeline.Queue) error {
+func intend(ctx context.Context, q *pipeline.Queue, desk *pulls.Desk) error {
 	c, err := storage.Read(ctx, q.Store, readCandidate)
 	if err != nil || c.state.Landing == nil || c.state.Intent != nil {
 		return err
@@ -58,6 +59,9 @@ func intend(ctx context.Context, q *pipeline.Queue) error {
 	intent, asBuilt, err := c.compose(ctx, q)
 	if err == nil && asBuilt {
 		asBuilt, err = c.examine(ctx, q, intent)
+	}
+	if err == nil && asBuilt && desk != nil {
+		err = desk.Recheck(ctx, c.requests) // which calls the landing off, if need be
 	}
 	var footprints map[queue.BatchID]queue.Footprint
 	if err == nil && !asBuilt {

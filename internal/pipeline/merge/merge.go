@@ -16,6 +16,7 @@ import (
 	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/pipeline/pulls"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
 )
@@ -34,11 +35,12 @@ const (
 type Controller struct {
 	consumer.Subscription
 	queues pipeline.Queues
+	desks  pulls.Desks
 }
 
 // NewController makes the stage.
-func NewController(queues pipeline.Queues) *Controller {
-	return &Controller{pipeline.Subscribe(pipeline.Merge), queues}
+func NewController(queues pipeline.Queues, desks pulls.Desks) *Controller {
+	return &Controller{pipeline.Subscribe(pipeline.Merge), queues, desks}
 }
 
 // Process takes the queue's landing, if it has one, as far as it can go.
@@ -48,17 +50,41 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	if err != nil || state.Landing == nil {
 		return err
 	}
+	desk := c.desks[q.Name]
+	if desk != nil && state.Intent.Untried() {
+		// It may be old, and its pull requests must be looked at again.
+		if err := withdraw(ctx, q); err != nil {
+			return err
+		}
+	}
 	// This finds a head that has moved, and the fate of an earlier push.
 	if err := q.Observe(ctx); err != nil {
 		return err
 	}
-	if err := intend(ctx, q); err != nil {
+	if err := intend(ctx, q, desk); err != nil {
 		return err
 	}
 	if state, err = storage.Read(ctx, q.Store, (*storage.Tx).State); err != nil || state.Intent == nil {
 		return err
 	}
+	if desk != nil && state.Intent.Untried() {
+		if err := desk.Rewrite(ctx, state.Intent); err != nil {
+			return errors.Join(err, withdraw(ctx, q))
+		}
+	}
 	return push(ctx, q, state.Intent)
+}
+
+// withdraw drops an intent that nobody has tried to push. Its landing stands.
+func withdraw(ctx context.Context, q *pipeline.Queue) error {
+	return q.Decide(ctx, func(d pipeline.Decision) error {
+		state, err := d.State()
+		if err != nil || !state.Intent.Untried() {
+			return err
+		}
+		state.Intent = nil
+		return d.PutState(&state)
+	})
 }
 
 func push(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
@@ -93,7 +119,12 @@ func push(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
 		}
 		return errors.Join(err, decide(ctx, pipeline.Decision.CallOff))
 	}
-	if err := unsureUntil(ctx, time.Now().Add(git.PushTimeout)); err != nil {
+	stands := false
+	err := decide(ctx, func(d pipeline.Decision, state *queue.State) error {
+		stands, state.Intent.UnsureUntil = true, time.Now().Add(git.PushTimeout)
+		return d.PutState(state)
+	})
+	if err != nil || !stands {
 		return err
 	}
 	pushErr := q.Mirror.Push(ctx, q.Branch, intent.Onto, intent.Commit)
@@ -112,8 +143,8 @@ func push(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
 		return pushErr
 	}
 	// If the look ended the intent, the push had only lost a race, or its answer.
-	stands := false
-	err := decide(ctx, func(d pipeline.Decision, state *queue.State) error {
+	stands = false
+	err = decide(ctx, func(d pipeline.Decision, state *queue.State) error {
 		stands, state.Intent.Failures, state.Intent.Failure = true, state.Intent.Failures+1, pushErr.Error()
 		return d.PutState(state)
 	})

@@ -48,7 +48,7 @@ func TestAPushThatNeverGetsAnAnswerIsGivenUpOnceItCannotSucceed(t *testing.T) {
 		return d.PutState(&queue.State{Landing: &queue.Landing{Build: 1, Group: []queue.BatchID{1}}, Intent: &queue.Intent{Onto: tip, Commit: head}})
 	}))
 	process := func() error {
-		return NewController(pipeline.Queues{"q": q}).Process(ctx, consumer.Delivery{Queue: "q"})
+		return NewController(pipeline.Queues{"q": q}, nil).Process(ctx, consumer.Delivery{Queue: "q"})
 	}
 
 	for range mostFailures + 1 {

@@ -178,7 +178,7 @@ func (w *world) land(build queue.BuildID, group ...queue.BatchID) bool {
 		ok(d.PutState(&state))
 		ok(d.SetBatchState(queue.BatchMerging, group...))
 	})
-	w.deliver(merge.NewController(w.queues), 0)
+	w.deliver(merge.NewController(w.queues, nil), 0)
 	tip := w.snapshot().Trunk.Tip()
 	if tip.Seq == before.Trunk.Tip().Seq {
 		return false

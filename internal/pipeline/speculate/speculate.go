@@ -123,6 +123,10 @@ func (s *step) admit() (gathering bool, _ error) {
 
 func (s *step) plan() (queue.Plan, error) {
 	s.snapshot.Rules.Grouping = pipeline.MayGroup(s.snapshot)
+	if until := s.state.Clashes.SerialUntil(); s.snapshot.Now.Before(until) {
+		s.snapshot.Rules.Budget = 1
+		s.wakeBy(until)
+	}
 	learned, err := s.Learned()
 	if err != nil {
 		return queue.Plan{}, err

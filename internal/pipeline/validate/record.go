@@ -35,6 +35,13 @@ func record(d pipeline.Decision, f *finding, seen queue.Seq) (bool, error) {
 		switch parent.Phase {
 		case queue.Accepted:
 			return false, nil
+		case queue.Waiting:
+			if r.Pull == nil {
+				return false, nil
+			}
+			// That may take days, which it spends where it costs nothing.
+			r.Phase = queue.Waiting
+			return true, d.PutRequest(&r)
 		case queue.Rejected, queue.Cancelled:
 			return true, d.Drop(queue.Rejected, pipeline.StackFailed(d.Queue, &parent), r.Number)
 		case queue.Validated, queue.Claimed:

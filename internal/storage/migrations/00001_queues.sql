@@ -14,6 +14,8 @@ CREATE TABLE queues (
     landing    TEXT NOT NULL DEFAULT 'null',
     intent     TEXT NOT NULL DEFAULT 'null',
     faults     TEXT NOT NULL DEFAULT '{}',
+    clashes    TEXT NOT NULL DEFAULT '{}',
+    pulls_read BIGINT NOT NULL DEFAULT 0,
     evidence   TEXT NOT NULL DEFAULT '{}',
     learned    TEXT NOT NULL DEFAULT '{}'
 );
@@ -40,6 +42,8 @@ CREATE TABLE requests (
     priority    TEXT NOT NULL,
     actor       TEXT NOT NULL,
     accepted_at BIGINT NOT NULL,
+    pull        TEXT NOT NULL,
+    commit_text TEXT NOT NULL,
     phase       TEXT NOT NULL,
     footprint   TEXT NOT NULL,
     analyzed    BIGINT NOT NULL,
@@ -118,8 +122,10 @@ CREATE TABLE builds (
     started_at   BIGINT NOT NULL,
     ended_at     BIGINT NOT NULL,
     commit_id    TEXT NOT NULL,
+    against      TEXT NOT NULL,
     timed_out    BOOLEAN NOT NULL,
     detail       TEXT NOT NULL,
+    url          TEXT NOT NULL,
     PRIMARY KEY (queue, id)
 );
 CREATE INDEX builds_by_state ON builds (queue, state);
@@ -142,6 +148,16 @@ CREATE TABLE actions (
     PRIMARY KEY (queue, id)
 );
 CREATE INDEX actions_by_request ON actions (queue, request);
+
+-- The queue's side of each pull request, by its number.
+CREATE TABLE threads (
+    queue  TEXT NOT NULL,
+    id     BIGINT NOT NULL,
+    due    BOOLEAN NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (queue, id)
+);
+CREATE INDEX threads_by_due ON threads (queue, due);
 
 -- Messages that are yet to be acked. A queue's on one topic are a partition.
 CREATE TABLE messages (

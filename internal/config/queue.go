@@ -1,0 +1,161 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/conflict"
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// DefaultBudget is for a queue that is served.
+const DefaultBudget = 4
+
+const (
+	defaultTimeout      = time.Hour
+	defaultStartTimeout = 10 * time.Minute
+	defaultPoll         = 3 * time.Second
+	// meteredPoll is for the forges that have a quota.
+	meteredPoll = 10 * time.Second
+	maxBudget   = 10000
+)
+
+// Queue is one queue's settings.
+type Queue struct {
+	Repo git.Remote
+	// Branch is empty for the remote's default branch.
+	Branch    string
+	Strategy  queue.Strategy
+	Conflicts conflict.Spec
+	// Rules.Budget is 0 if the file does not set it, since serve and run have
+	// different defaults.
+	Rules  queue.Rules
+	DryRun bool
+	// Poll is how often the forge is looked at, and the remote while requests are live.
+	Poll time.Duration
+	// Committer is "Name <email>"; empty for git's own.
+	Committer string
+	Sign      git.Signer
+	// Forge is nil for a plain git remote.
+	Forge *Forge
+
+	// There is a Command, or else Checks.
+	Command, Setup        string
+	Checks                []forge.Check
+	Timeout, StartTimeout time.Duration
+}
+
+// Defaults is a queue of which nothing has been said.
+func Defaults() Queue {
+	return Queue{Strategy: queue.Merge, Conflicts: conflict.Spec{By: conflict.All},
+		Rules: queue.Rules{Order: queue.Flexible, Grouping: true}, Poll: defaultPoll, Timeout: defaultTimeout}
+}
+
+// settle fills in a queue's defaults. Its error starts with the key at fault.
+func (f fileQueue) settle(dir string) (Queue, error) {
+	q := Defaults()
+	q.Branch, q.DryRun = string(f.Branch), f.DryRun
+	q.Strategy, q.Rules.Order = cmp.Or(f.Strategy, q.Strategy), cmp.Or(f.Order, q.Rules.Order)
+	if f.Conflicts != nil {
+		q.Conflicts = conflict.Spec(*f.Conflicts)
+	}
+	if f.Grouping != nil {
+		q.Rules.Grouping = *f.Grouping
+	}
+	if f.Budget != nil {
+		q.Rules.Budget = int(*f.Budget)
+		if err := ValidateBudget(q.Rules.Budget); err != nil {
+			return q, fmt.Errorf("budget: %w", err)
+		}
+	}
+	if err := cmp.Or(f.settleRepo(&q, dir), f.settleCI(&q), f.settleCommits(&q, dir)); err != nil {
+		return q, err
+	}
+	q.Poll = cmp.Or(time.Duration(f.Poll), q.Poll)
+	if err := q.Strategy.Validate(); err != nil {
+		return q, fmt.Errorf("strategy: %w", err)
+	}
+	if err := q.Rules.Order.Validate(); err != nil {
+		return q, fmt.Errorf("order: %w", err)
+	}
+	if err := q.Conflicts.Validate(); err != nil {
+		return q, fmt.Errorf("conflicts: %w", err)
+	}
+	return q, nil
+}
+
+func (f fileQueue) settleRepo(q *Queue, dir string) (err error) {
+	address := string(f.Repo)
+	if f.Forge != nil {
+		if q.Forge, err = f.Forge.settle(dir); err != nil {
+			return fmt.Errorf("forge.%w", err)
+		}
+		address = cmp.Or(address, q.Forge.URL+"/"+q.Forge.Repo+".git")
+		q.Forge.ServesGit = strings.HasPrefix(address, q.Forge.URL+"/")
+		if q.Forge.Kind == forge.GitHub || q.Forge.Kind == forge.GitLab {
+			q.Poll = meteredPoll
+		}
+	}
+	if address == "" {
+		return errors.New("repo: it is missing; give a path or a git URL")
+	}
+	q.Repo = git.NewRemote(address, dir)
+	return nil
+}
+
+func (f fileQueue) settleCI(q *Queue) error {
+	q.Command, q.Setup, q.Checks = string(f.CI.Command), string(f.CI.Setup), f.CI.Checks
+	q.Timeout = cmp.Or(time.Duration(f.CI.Timeout), q.Timeout)
+	switch {
+	case len(q.Checks) == 0 && strings.TrimSpace(q.Command) == "":
+		return errors.New("ci.command: it is missing; give the command that tests a checkout, or name the forge's checks in ci.checks")
+	case len(q.Checks) == 0 && f.CI.StartTimeout != 0:
+		return errors.New("ci.start_timeout: it goes with ci.checks, not with ci.command")
+	case len(q.Checks) == 0:
+		return nil
+	case q.Command+q.Setup != "":
+		return errors.New("ci.checks: give either checks, or a command and its setup")
+	case q.Forge == nil:
+		return errors.New("ci.checks: they are read from a forge, and the queue has no key forge")
+	case !slices.ContainsFunc(q.Checks, func(c forge.Check) bool { return !slices.Contains(c.Allow, forge.Missing) }):
+		return errors.New("ci.checks: if every check may be missing, a build is green before CI has started")
+	case slices.ContainsFunc(q.Checks, func(c forge.Check) bool { return strings.EqualFold(string(c.Name), string(q.Forge.Status)) }):
+		return fmt.Errorf("ci.checks: %s is the queue's own status; name CI's checks, or choose another forge.status", q.Forge.Status)
+	}
+	q.StartTimeout = cmp.Or(time.Duration(f.CI.StartTimeout), defaultStartTimeout)
+	if err := f.CI.Checks.validate(); err != nil {
+		return fmt.Errorf("ci.checks: %w", err)
+	}
+	return nil
+}
+
+var identity = regexp.MustCompile(`^[^<>\n]+ <[^<>\n]+>$`)
+
+func (f fileQueue) settleCommits(q *Queue, dir string) error {
+	q.Committer, q.Sign.GPGKey = string(f.Committer), string(f.Sign.GPGKey)
+	if f.Sign.SSHKey != "" {
+		q.Sign.SSHKey = from(dir, string(f.Sign.SSHKey))
+	}
+	if q.Committer != "" && !identity.MatchString(q.Committer) {
+		return fmt.Errorf("committer: %q is not a name and an address, such as \"Interlock <interlock@example.com>\"", q.Committer)
+	}
+	if q.Sign.SSHKey != "" && q.Sign.GPGKey != "" {
+		return errors.New("sign: give either ssh_key or gpg_key")
+	}
+	return nil
+}
+
+// ValidateBudget refuses a budget that could run nothing, or is a slip of the hand.
+func ValidateBudget(budget int) error {
+	if budget < 1 || budget > maxBudget {
+		return fmt.Errorf("it must be from 1 to %d, but is %d", maxBudget, budget)
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package pulls
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/pipeline/accept"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func (k *Desk) assessAll(ctx context.Context, requests []queue.Request) ([]standing, error) {
+	var all []standing
+	for _, r := range requests {
+		if r.Pull == nil {
+			continue
+		}
+		s, err := k.assess(ctx, r)
+		if err != nil {
+			return nil, fmt.Errorf("check %s against the forge's rules: %w", r.Ref, err)
+		}
+		all = append(all, s)
+	}
+	return all, nil
+}
+
+// review lets a stack into the queue if all of it is ready, and ends what must leave.
+func (k *Desk) review(ctx context.Context, stack []queue.Request) error {
+	standings, err := k.assessAll(ctx, stack)
+	if err != nil {
+		return err
+	}
+	for i := range standings {
+		// A forge may name a fork's head before git can get it.
+		if s := &standings[i]; s.request.Phase == queue.Waiting && s.end == "" && len(s.blocks) == 0 {
+			if err := k.Queue.Mirror.Fetch(ctx, s.request.Head); err != nil {
+				return err
+			}
+		}
+	}
+	return k.Queue.Decide(ctx, func(d pipeline.Decision) error {
+		if err := evict(d, standings); err != nil {
+			return err
+		}
+		return k.admit(d, standings)
+	})
+}
+
+// evict ends the requests that are over, and those in the queue that no longer meet the rules.
+func evict(d pipeline.Decision, standings []standing) error {
+	for _, s := range standings {
+		now, err := d.Request(s.request.Number)
+		if err != nil {
+			return err
+		}
+		// What was read just as the queue rewrote the branch says nothing about its author.
+		if len(now.Pull.Rewrites) != len(s.request.Pull.Rewrites) {
+			continue
+		}
+		if lasting := s.lasting(); s.end == "" && len(lasting) > 0 && now.Phase != queue.Waiting {
+			s.end, s.outcome = queue.Rejected, queue.Outcome{Reason: queue.NotReady,
+				Message: "it left the queue, because it now needs " + strings.Join(texts(lasting), ", and ") + "; ask again, and it will wait for that"}
+		}
+		if s.end != "" {
+			if err := d.Drop(s.end, s.outcome, now.Number); err != nil && !errors.Is(err, pipeline.ErrTooLate) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// admit moves a stack's Waiting requests on together, or records what each waits for.
+func (k *Desk) admit(d pipeline.Decision, standings []standing) error {
+	var waiting []standing
+	var unready []string
+	for _, s := range standings {
+		r, err := d.Request(s.request.Number)
+		if err != nil {
+			return err
+		}
+		if r.Phase != queue.Waiting {
+			continue
+		}
+		below, err := d.Below(&r)
+		if err != nil {
+			return err
+		}
+		r.Pull.Title, r.Pull.Waits = s.pull.Title, texts(s.blocks)
+		for _, parent := range below {
+			if parent.Phase == queue.Waiting && parent.Stack != r.Stack {
+				r.Pull.Waits = append(r.Pull.Waits, parent.Ref+", which it is stacked on, to be ready")
+			}
+		}
+		if s.request = r; len(r.Pull.Waits) > 0 {
+			unready = append(unready, r.Ref)
+		}
+		waiting = append(waiting, s)
+	}
+	slices.SortFunc(waiting, func(a, b standing) int { return int(a.request.Number - b.request.Number) })
+	for _, s := range waiting {
+		var err error
+		if r := &s.request; len(unready) == 0 {
+			err = k.join(d, &s)
+		} else {
+			if len(r.Pull.Waits) == 0 {
+				r.Pull.Waits = []string{strings.Join(unready, " and ") + ", in its stack, to be ready"}
+			}
+			err = d.PutRequest(r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *Desk) join(d pipeline.Decision, s *standing) (err error) {
+	r := &s.request
+	switch r.Strategy {
+	case queue.Squash:
+		r.CommitMessage, err = k.Squash.Render(k.Kind, &s.pull)
+	case queue.Merge:
+		r.CommitMessage, err = mergeMessage.Render(k.Kind, &s.pull)
+	}
+	if err != nil {
+		return d.Drop(queue.Rejected, queue.Outcome{Reason: queue.Unsupported, Message: "the template of its message fails: " + err.Error()}, r.Number)
+	}
+	r.Phase, r.Pull.JoinedAt = queue.Accepted, time.Now()
+	if err := accept.Add(d, r); err != nil {
+		return err
+	}
+	return d.Signal(pipeline.Validate)
+}

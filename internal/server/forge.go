@@ -1,0 +1,128 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/ci/checks"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/gitea"
+	"github.com/interlock/interlock/internal/forge/github"
+	"github.com/interlock/interlock/internal/forge/gitlab"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/pipeline/pulls"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+var adapters = map[forge.Kind]func(forge.Settings) (forge.Forge, error){
+	forge.GitHub: github.New, forge.GitLab: gitlab.New, forge.Gitea: gitea.New, forge.Forgejo: gitea.New,
+}
+
+// Connect reads a queue's secrets, makes its forge, and lends its repository the forge's login. It calls nothing.
+func Connect(settings *config.Queue, transport *forge.Transport) (forge.Forge, error) {
+	f := settings.Forge
+	token, tokenErr := f.Token.Read("the forge's token")
+	key, keyErr := f.AppKey.Read("the App's private key")
+	secret, secretErr := f.WebhookSecret.Read("the webhook's secret")
+	if err := errors.Join(tokenErr, keyErr, secretErr); err != nil {
+		return nil, err
+	}
+	made := forge.Settings{URL: f.URL, Repo: f.Repo, Token: token, WebhookSecret: secret, Status: f.Status, Transport: transport}
+	if key != "" {
+		made.App = &forge.App{ID: f.AppID, PrivateKey: []byte(key)}
+	}
+	connected, err := adapters[f.Kind](made)
+	if err == nil && f.ServesGit {
+		settings.Repo = settings.Repo.WithLogin(connected.Login)
+	}
+	return connected, err
+}
+
+func (s *Server) connectForges() error {
+	// A quota belongs to an account, so the queues that share one wait together.
+	type account struct {
+		url        string
+		token, key config.Secret
+	}
+	transports, own := map[account]*forge.Transport{}, *s.options.Config
+	own.Queues, s.forges = maps.Clone(own.Queues), map[queue.Name]forge.Forge{}
+	for _, name := range s.names() {
+		settings := own.Queues[name]
+		if settings.Forge == nil {
+			continue
+		}
+		a := account{settings.Forge.URL, settings.Forge.Token, settings.Forge.AppKey}
+		if transports[a] == nil {
+			transports[a] = new(forge.Transport)
+		}
+		var err error
+		if s.forges[name], err = Connect(&settings, transports[a]); err != nil {
+			return fmt.Errorf("queue %s: %w", name, err)
+		}
+		own.Queues[name] = settings
+	}
+	s.options.Config = &own
+	return nil
+}
+
+// siblings lists the queues for the same repository on the same forge, a queue itself among them.
+func (s *Server) siblings(name queue.Name) []queue.Name {
+	own := s.options.Queues[name].Forge
+	return slices.DeleteFunc(s.names(), func(other queue.Name) bool {
+		f := s.options.Queues[other].Forge
+		return f == nil || f.URL != own.URL || f.Repo != own.Repo
+	})
+}
+
+func (s *Server) openDesks() {
+	for name, connected := range s.forges {
+		settings := s.options.Queues[name]
+		s.desks[name] = &pulls.Desk{Policy: settings.Forge.Policy, Forge: connected, Queue: s.queues[name], Poll: settings.Poll}
+		for _, sibling := range s.siblings(name) {
+			s.desks[name].Trunks = append(s.desks[name].Trunks, s.queues[sibling].Branch)
+		}
+	}
+}
+
+// queueFor finds the queue that a call to land names, or else the one that its first pull request is for.
+func (s *Server) queueFor(ctx context.Context, ask api.Land) (*pipeline.Queue, error) {
+	if ask.Queue == "" && len(s.queues) > 1 && len(ask.Refs) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(s.desks)) {
+			// A number or a branch could be any repository's.
+			if !pulls.IsURL(ask.Refs[0]) && len(s.siblings(name)) < len(s.queues) {
+				break
+			}
+			if claims, err := s.desks[name].Claims(ctx, ask.Refs[0]); err != nil || claims {
+				return s.queues[name], err
+			}
+		}
+	}
+	return s.queue(ask.Queue)
+}
+
+// Webhook implements api.Backend. One webhook serves all the queues of its repository.
+func (s *Server) Webhook(name queue.Name, header http.Header, body []byte) error {
+	if s.forges[name] == nil {
+		return &api.Error{Status: http.StatusNotFound, Message: "there is no such queue with a forge"}
+	}
+	hint, err := s.forges[name].Webhook(header, body)
+	if errors.Is(err, forge.ErrUnverified) {
+		return &api.Error{Status: http.StatusUnauthorized, Message: err.Error()}
+	}
+	if err != nil {
+		return &api.Error{Status: http.StatusBadRequest, Message: err.Error()}
+	}
+	for _, sibling := range s.siblings(name) {
+		s.desks[sibling].Hint(hint)
+		if runner, ok := s.queues[sibling].Runner.(*checks.Runner); ok && hint.Commit != "" {
+			runner.Hint(hint.Commit)
+		}
+	}
+	return nil
+}
