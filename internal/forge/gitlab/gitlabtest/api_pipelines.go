@@ -1,0 +1,119 @@
+package gitlabtest
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+
+	gl "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func (h *host) onPipeline(answer func(call, *pipeline)) func(call) {
+	return func(c call) {
+		if i := slices.IndexFunc(h.pipelines, func(p *pipeline) bool { return c.isID(p.id) }); i >= 0 {
+			answer(c, h.pipelines[i])
+			return
+		}
+		c.fail(http.StatusNotFound, "404 Not found")
+	}
+}
+
+func (h *host) info(p *pipeline) gl.PipelineInfo {
+	return gl.PipelineInfo{ID: p.id, ProjectID: projectID, Status: string(p.state()), Source: p.source, Ref: p.ref, SHA: string(p.commit),
+		WebURL: h.webURL(fmt.Sprint("pipelines/", p.id))}
+}
+
+func (h *host) listPipelines(c call) {
+	var found []gl.PipelineInfo
+	for _, p := range h.pipelines {
+		if c.lets("sha", string(p.commit)) && c.lets("ref", p.ref) {
+			found = append(found, h.info(p))
+		}
+	}
+	replyPage(c, found)
+}
+
+func (h *host) listJobs(c call, p *pipeline) {
+	var found []gl.Job
+	for _, j := range reversed(p.jobs) {
+		if !j.external && !j.retried && c.lets("scope[]", string(j.state)) {
+			found = append(found, gl.Job{ID: j.id, Name: string(j.name), Status: string(j.state), AllowFailure: j.allowFailure,
+				FailureReason: j.failureReason, WebURL: cmp.Or(j.url, h.webURL(fmt.Sprint("jobs/", j.id)))})
+		}
+	}
+	replyPage(c, found)
+}
+
+func (h *host) cancelPipeline(c call, p *pipeline) {
+	for _, j := range p.jobs {
+		if j.open() {
+			j.state = gl.Canceled
+		}
+	}
+	h.deliver(pipelineEvent(p))
+	c.reply(http.StatusOK, h.info(p))
+}
+
+func (p *pipeline) status(j *job) gl.CommitStatus {
+	status := gl.CommitStatus{ID: j.id, SHA: string(p.commit), Ref: p.ref, PipelineID: p.id, Name: string(j.name),
+		Status: string(j.state), AllowFailure: j.allowFailure, Description: j.description}
+	if j.external {
+		status.TargetURL = j.url
+	}
+	return status
+}
+
+func (h *host) listStatuses(c call) {
+	var found []gl.CommitStatus
+	for _, p := range reversed(h.pipelines) {
+		for _, j := range p.jobs {
+			if string(p.commit) == c.PathValue("sha") && !j.retried {
+				found = append(found, p.status(j))
+			}
+		}
+	}
+	replyPage(c, found)
+}
+
+// postStatus joins the commit's newest pipeline that fits, or makes one. Either becomes its branch's merge request's own.
+func (h *host) postStatus(c call) {
+	var post struct {
+		State            gl.BuildStateValue
+		Name             forge.CheckName
+		Ref, Description string
+		URL              string `json:"target_url"`
+		Pipeline         int64  `json:"pipeline_id"`
+	}
+	if !c.read(&post) {
+		return
+	}
+	commit := queue.Commit(c.PathValue("sha"))
+	if _, err := h.repo.Try("cat-file", "-e", "--end-of-options", string(commit)+"^{commit}"); err != nil {
+		c.fail(http.StatusNotFound, "404 Commit Not Found")
+		return
+	}
+	if !slices.Contains([]gl.BuildStateValue{gl.Pending, gl.Running, gl.Success, gl.Failed, gl.Canceled}, post.State) ||
+		len([]rune(post.Description)) > 255 || len(post.URL) > 255 {
+		c.fail(http.StatusBadRequest, "state, description or target_url is invalid")
+		return
+	}
+	p := h.newest(commit, func(p *pipeline) bool { return cmp.Or(post.Ref, p.ref) == p.ref && cmp.Or(post.Pipeline, p.id) == p.id })
+	if p == nil {
+		p = h.addPipeline(commit, cmp.Or(post.Ref, h.refOf(commit)), "external")
+	}
+	status := &job{id: h.nextID(), name: post.Name, external: true}
+	if i := slices.IndexFunc(p.jobs, func(j *job) bool { return j.external && j.name == post.Name && j.open() }); i < 0 {
+		p.add(status)
+	} else if status = p.jobs[i]; post.State == gl.Pending || post.State == status.state {
+		c.fail(http.StatusBadRequest, fmt.Sprintf("Cannot transition status to :%s from :%s", post.State, status.state))
+		return
+	}
+	status.state, status.description, status.url = post.State, post.Description, cmp.Or(post.URL, status.url)
+	p.claim = h.nextID()
+	h.deliver(pipelineEvent(p))
+	c.reply(http.StatusCreated, p.status(status))
+}

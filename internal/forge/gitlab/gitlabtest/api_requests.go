@@ -1,0 +1,121 @@
+package gitlabtest
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	gl "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/interlock/interlock/internal/forge"
+)
+
+func reversed[T any](items []T) []T {
+	items = slices.Clone(items)
+	slices.Reverse(items)
+	return items
+}
+
+func (h *host) onRequest(answer func(call, *mergeRequest)) func(call) {
+	return func(c call) {
+		if m := h.find(c.PathValue("iid")); m != nil {
+			answer(c, m)
+			return
+		}
+		c.fail(http.StatusNotFound, "404 Not found")
+	}
+}
+
+func (h *host) listRequests(c call) {
+	since, _ := time.Parse(time.RFC3339, c.param("updated_after"))
+	var found []gl.BasicMergeRequest
+	for _, m := range reversed(h.requests) {
+		basic := h.basic(m)
+		if (c.param("state") == "all" || c.lets("state", basic.State)) && !m.updatedAt.Before(since) &&
+			c.lets("source_branch", m.Branch) && c.lets("target_branch", m.Base) {
+			found = append(found, basic)
+		}
+	}
+	replyPage(c, found)
+}
+
+func (h *host) getRequest(c call, m *mergeRequest) {
+	whole := gl.MergeRequest{BasicMergeRequest: h.basic(m)}
+	if p := h.headPipeline(m); p != nil {
+		whole.HeadPipeline = &gl.Pipeline{ID: p.id, ProjectID: projectID, Ref: p.ref, SHA: string(p.commit), Status: string(p.state())}
+	}
+	c.reply(http.StatusOK, whole)
+}
+
+func (h *host) putRequest(c call, m *mergeRequest) {
+	type changes struct {
+		Target       string `json:"target_branch"`
+		StateEvent   string `json:"state_event"`
+		RemoveLabels string `json:"remove_labels"`
+	}
+	var change changes
+	if !c.read(&change) {
+		return
+	}
+	if change == (changes{}) {
+		c.fail(http.StatusBadRequest, "at least one parameter must be provided")
+		return
+	}
+	if change.Target != "" {
+		h.retarget(m, c.by, change.Target)
+	}
+	for label := range strings.SplitSeq(change.RemoveLabels, ",") {
+		h.setLabel(m, c.by, forge.Label(label), false)
+	}
+	if change.StateEvent == "close" {
+		h.end(m, forge.Closed)
+	}
+	h.getRequest(c, m)
+}
+
+func listNotes(c call, m *mergeRequest) {
+	if c.param("sort") == "asc" {
+		replyPage(c, m.notes)
+		return
+	}
+	replyPage(c, reversed(m.notes))
+}
+
+// quickAction is stricter than GitLab, which spares code blocks and the words that it does not know.
+var quickAction = regexp.MustCompile(`(?m)^/\w.*`)
+
+func (h *host) readNote(c call) (body string, ok bool) {
+	var note struct{ Body string }
+	if !c.read(&note) {
+		return "", false
+	}
+	body = strings.TrimSpace(strings.ReplaceAll(note.Body, "\r", ""))
+	if action := quickAction.FindString(body); action != "" {
+		h.t.Errorf("a note by %s would run the quick action %q", c.by, action)
+	}
+	if body == "" {
+		c.fail(http.StatusBadRequest, "Note can't be blank")
+	}
+	return body, body != ""
+}
+
+func (h *host) postNote(c call, m *mergeRequest) {
+	if body, ok := h.readNote(c); ok {
+		note := &gl.Note{Body: body}
+		h.addNote(m, c.by, note)
+		c.reply(http.StatusCreated, note)
+	}
+}
+
+func (h *host) putNote(c call, m *mergeRequest) {
+	i := slices.IndexFunc(m.notes, func(n *gl.Note) bool { return c.isID(n.ID) })
+	if i < 0 {
+		c.fail(http.StatusNotFound, "404 Not found")
+	} else if body, ok := h.readNote(c); ok {
+		m.notes[i].Body = body
+		h.touch(m)
+		c.reply(http.StatusOK, m.notes[i])
+	}
+}

@@ -1,0 +1,72 @@
+package gitlabtest
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+type hook struct{ url, secret string }
+
+type event struct {
+	name         string
+	Kind         string `json:"object_kind"`
+	Ref          string `json:"ref,omitzero"`
+	User         object `json:"user,omitzero"`
+	Object       object `json:"object_attributes,omitzero"`
+	MergeRequest object `json:"merge_request,omitzero"`
+}
+
+type object struct {
+	IID      int64        `json:"iid,omitzero"`
+	SHA      queue.Commit `json:"sha,omitzero"`
+	Note     string       `json:"note,omitzero"`
+	Username string       `json:"username,omitzero"`
+}
+
+func noteEvent(n queue.PullNumber, by forgetest.Person, text string) event {
+	return event{name: "Note Hook", Kind: "note", User: object{Username: string(by)}, Object: object{Note: text}, MergeRequest: object{IID: int64(n)}}
+}
+
+func pipelineEvent(p *pipeline) event {
+	return event{name: "Pipeline Hook", Kind: "pipeline", Object: object{IID: p.id, SHA: p.commit}}
+}
+
+func (e event) encode(secret string) (http.Header, []byte) {
+	body, _ := json.Marshal(e)
+	return http.Header{"Content-Type": {"application/json"}, "X-Gitlab-Event": {e.name}, "X-Gitlab-Token": {secret}}, body
+}
+
+func (h *host) Hook(url, secret string) {
+	defer h.act()()
+	h.hooks = append(h.hooks, hook{url, secret})
+}
+
+func (h *host) Delivery(n queue.PullNumber, secret string) (http.Header, []byte) {
+	return noteEvent(n, forgetest.Dev, "/land").encode(secret)
+}
+
+func (h *host) announce(m *mergeRequest) {
+	h.deliver(event{name: "Merge Request Hook", Kind: "merge_request", Object: object{IID: int64(m.number)}})
+}
+
+// deliver tries once, in the background and in no order.
+func (h *host) deliver(e event) {
+	for _, to := range h.hooks {
+		header, body := e.encode(to.secret)
+		request, err := http.NewRequestWithContext(h.t.Context(), http.MethodPost, to.url, bytes.NewReader(body))
+		if err != nil {
+			h.t.Errorf("the webhook's address: %v", err)
+			continue
+		}
+		request.Header, request.Close = header, true
+		h.deliveries.Go(func() {
+			if response, err := http.DefaultClient.Do(request); err == nil {
+				response.Body.Close()
+			}
+		})
+	}
+}

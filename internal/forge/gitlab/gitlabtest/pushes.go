@@ -1,0 +1,131 @@
+package gitlabtest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	gl "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+const noPushing = "GitLab: You are not allowed to push code to this project."
+
+func (h *host) refused(person forgetest.Person) (refs []string, words string) {
+	if roles[person] < gl.DeveloperPermissions {
+		return []string{"*"}, noPushing
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	refs = []string{"refs/merge-requests/*"}
+	for branch := range h.rules {
+		if !h.mayPush(person, branch) {
+			refs = append(refs, "refs/heads/"+branch)
+		}
+	}
+	return refs, "GitLab: You are not allowed to push code to protected branches on this project."
+}
+
+func (h *host) mayPush(person forgetest.Person, branch string) bool {
+	rules, protected := h.rules[branch]
+	return !protected || person == forgetest.Owner || person == forgetest.Queue && !rules.LockOut
+}
+
+// refusedInFork lets members push the sources of the open merge requests that allow it.
+func (h *host) refusedInFork(person forgetest.Person) (refs []string, words string) {
+	if person == forgetest.Stranger {
+		return nil, ""
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	closed := h.fork.Refs()
+	for _, m := range h.requests {
+		if m.fork() && m.MaintainersMayPush && m.state == forge.Open {
+			delete(closed, "refs/heads/"+m.Branch)
+		}
+	}
+	return slices.Collect(maps.Keys(closed)), noPushing
+}
+
+func (h *host) pushed(push forgetest.Push, inFork bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	branch := strings.TrimPrefix(push.Ref, "refs/heads/")
+	for _, m := range h.requests {
+		switch {
+		case m.state != forge.Open:
+		case m.fork() == inFork && m.Branch == branch:
+			m.unheeded = append(m.unheeded, push)
+		case !inFork && m.Base == branch && push.Before != "" && push.After != "":
+			// Only this push's commits count, and only the head that is stored by now.
+			brought := strings.Fields(h.git("rev-list", string(push.Before+".."+push.After)))
+			m.landed = m.landed || len(m.paths) > 0 && slices.Contains(brought, string(m.head()))
+		}
+	}
+	h.showMerged()
+	if !inFork {
+		h.deliver(event{Kind: "push", name: "Push Hook", Ref: push.Ref})
+	}
+}
+
+func (h *host) showMerged() {
+	for _, m := range h.requests {
+		if m.landed && !h.options.SlowToMerge {
+			h.end(m, forge.Merged)
+		}
+	}
+}
+
+// catchUp has merge requests follow the pushes to their sources.
+func (h *host) catchUp() {
+	for _, m := range h.requests {
+		for _, push := range m.unheeded {
+			if push.After == "" {
+				h.end(m, forge.Closed)
+			}
+			if m.state != forge.Open {
+				break
+			}
+			h.addVersion(m, push.After)
+			h.addSystemNote(m, push.By, "added 1 commit")
+			if h.rules[m.Base].DismissStale {
+				maps.DeleteFunc(m.reviews, func(_ forgetest.Person, r forgetest.Review) bool { return r == forgetest.Approve })
+			}
+			h.saved(m)
+		}
+		m.unheeded = nil
+	}
+}
+
+func (h *host) addVersion(m *mergeRequest, head queue.Commit) {
+	if m.fork() {
+		h.git("fetch", "--quiet", "--no-auto-maintenance", h.fork.Dir, string(head))
+	}
+	h.git("update-ref", m.headRef(), string(head))
+	m.paths = nil
+	if names, err := h.repo.Try("diff", "--name-only", "refs/heads/"+m.Base+"..."+string(head)); err == nil { // the target may be gone
+		m.paths = slices.Collect(strings.Lines(names))
+	}
+	m.versions = append(m.versions, &gl.MergeRequestDiffVersion{ID: h.nextID(), HeadCommitSHA: string(head), CreatedAt: new(h.now())})
+}
+
+func (h *host) sourceOf(m *mergeRequest) *forgetest.Repository {
+	if m.fork() {
+		return h.fork
+	}
+	return h.repo
+}
+
+func (h *host) hasBranch(name string) bool { return h.repo.Refs()["refs/heads/"+name] != "" }
+
+// git may run outside the test's goroutine, where Fatal is not allowed.
+func (h *host) git(args ...string) string {
+	out, err := h.repo.Try(args...)
+	if err != nil {
+		h.t.Errorf("the fake GitLab ran git %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return out
+}

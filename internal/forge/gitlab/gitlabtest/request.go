@@ -1,0 +1,133 @@
+package gitlabtest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	gl "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// mergeRequest has its lists oldest first.
+type mergeRequest struct {
+	forgetest.NewPull
+	number     queue.PullNumber
+	state      forge.PullState
+	updatedAt  time.Time
+	labels     []forge.Label
+	labellings []*gl.LabelEvent
+	notes      []*gl.Note
+	versions   []*gl.MergeRequestDiffVersion
+	reviews    map[forgetest.Person]forgetest.Review
+	// paths is what the latest version changes.
+	paths []string
+	// unheeded is the pushes to its source that it has yet to follow.
+	unheeded []forgetest.Push
+	// landed is set once a push to its target has held its head.
+	landed bool
+}
+
+func (m *mergeRequest) fork() bool      { return m.As == forgetest.Stranger }
+func (m *mergeRequest) draft() bool     { return strings.HasPrefix(m.Title, draftPrefix) }
+func (m *mergeRequest) headRef() string { return "refs/merge-requests/" + m.number.String() + "/head" }
+
+func (m *mergeRequest) head() queue.Commit {
+	return queue.Commit(m.versions[len(m.versions)-1].HeadCommitSHA)
+}
+
+func (h *host) find(iid string) *mergeRequest {
+	if n, _ := strconv.Atoi(iid); n >= 1 && n <= len(h.requests) {
+		return h.requests[n-1]
+	}
+	return nil
+}
+
+// saved follows a change to the merge request's own row.
+func (h *host) saved(m *mergeRequest) {
+	m.updatedAt = h.now()
+	h.announce(m)
+}
+
+// touch follows a change to a note, and is throttled.
+func (h *host) touch(m *mergeRequest) {
+	if now := h.now(); now.Sub(m.updatedAt) > time.Minute {
+		m.updatedAt = now
+	}
+}
+
+func (h *host) addNote(m *mergeRequest, by forgetest.Person, note *gl.Note) {
+	note.ID, note.CreatedAt, note.Author = h.nextID(), new(h.now()), gl.NoteAuthor{ID: userOf(by).ID, Username: string(by)}
+	m.notes = append(m.notes, note)
+	h.touch(m)
+	if !note.System {
+		h.deliver(noteEvent(m.number, by, note.Body))
+	}
+}
+
+func (h *host) addSystemNote(m *mergeRequest, by forgetest.Person, body string) {
+	h.addNote(m, by, &gl.Note{Body: body, System: true})
+}
+
+func (h *host) setLabel(m *mergeRequest, by forgetest.Person, label forge.Label, on bool) {
+	if slices.Contains(m.labels, label) == on {
+		return
+	}
+	event := &gl.LabelEvent{ID: h.nextID(), Action: "remove", CreatedAt: new(h.now()), User: *userOf(by), Label: gl.LabelEventLabel{Name: string(label)}}
+	m.labels = slices.DeleteFunc(m.labels, func(l forge.Label) bool { return l == label })
+	if on {
+		event.Action, m.labels = "add", append(m.labels, label)
+	}
+	m.labellings = append(m.labellings, event)
+	h.saved(m)
+}
+
+func (h *host) retarget(m *mergeRequest, by forgetest.Person, base string) {
+	if m.Base == base || m.state != forge.Open {
+		return
+	}
+	h.addSystemNote(m, by, fmt.Sprintf("changed target branch from `%s` to `%s`", m.Base, base))
+	m.Base = base
+	h.addVersion(m, m.head())
+	h.saved(m)
+}
+
+func (h *host) end(m *mergeRequest, state forge.PullState) {
+	if m.state == forge.Open {
+		m.state = state
+		h.saved(m)
+	}
+}
+
+func (h *host) basic(m *mergeRequest) gl.BasicMergeRequest {
+	basic := gl.BasicMergeRequest{
+		ID: 9000 + int64(m.number), IID: int64(m.number), ProjectID: projectID, SourceProjectID: projectID, TargetProjectID: projectID,
+		SourceBranch: m.Branch, TargetBranch: m.Base, Title: m.Title, Description: m.Body, Author: userOf(m.As),
+		State: string(m.state), Draft: m.draft(), SHA: string(m.head()), UpdatedAt: new(m.updatedAt), Labels: gl.Labels{},
+		WebURL: h.webURL("merge_requests/" + m.number.String()), ForceRemoveSourceBranch: h.options.DeleteBranches, DetailedMergeStatus: "mergeable",
+	}
+	if m.state == forge.Open {
+		basic.State = "opened"
+	}
+	if m.fork() {
+		basic.SourceProjectID, basic.AllowCollaboration = forkID, m.MaintainersMayPush
+	}
+	for _, label := range m.labels {
+		basic.Labels = append(basic.Labels, string(label))
+	}
+	for _, note := range m.notes {
+		if !note.System {
+			basic.UserNotesCount++
+		}
+	}
+	checks := h.mergeChecks(m)
+	if i := slices.IndexFunc(checks, func(c mergeCheck) bool { return c.Status == "FAILED" }); i >= 0 {
+		basic.DetailedMergeStatus = strings.ToLower(checks[i].Identifier)
+	}
+	return basic
+}

@@ -1,0 +1,96 @@
+package gitlabtest
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	gl "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/forgetest"
+)
+
+type mergeCheck struct {
+	Identifier string `json:"identifier"`
+	Status     string `json:"status"`
+}
+
+func ruled(identifier string, active, met bool) mergeCheck {
+	switch {
+	case !active:
+		return mergeCheck{identifier, "INACTIVE"}
+	case met:
+		return mergeCheck{identifier, "SUCCESS"}
+	default:
+		return mergeCheck{identifier, "FAILED"}
+	}
+}
+
+// projectRules is the merge checks that are not a branch's own.
+func (h *host) projectRules() (pipelineMustSucceed, threadsMustBeResolved bool) {
+	for _, rules := range h.rules {
+		pipelineMustSucceed = pipelineMustSucceed || slices.ContainsFunc(rules.Checks, func(c forge.CheckName) bool { return c != ownStatus })
+		threadsMustBeResolved = threadsMustBeResolved || rules.ResolvedThreads
+	}
+	return pipelineMustSucceed, threadsMustBeResolved
+}
+
+func (h *host) mergeChecks(m *mergeRequest) []mergeCheck {
+	mustSucceed, mustResolve := h.projectRules()
+	rules, pipeline := h.rules[m.Base], h.headPipeline(m)
+	return []mergeCheck{
+		ruled("NOT_OPEN", true, m.state == forge.Open),
+		ruled("DRAFT_STATUS", true, !m.draft()),
+		ruled("COMMITS_STATUS", true, len(m.paths) > 0),
+		ruled("CI_MUST_PASS", mustSucceed, pipeline != nil && pipeline.state() == gl.Success),
+		ruled("DISCUSSIONS_NOT_RESOLVED", mustResolve, !slices.ContainsFunc(m.notes, func(n *gl.Note) bool { return n.Resolvable && !n.Resolved })),
+		ruled("NOT_APPROVED", true, h.approvals(m).Approved),
+		ruled("REQUESTED_CHANGES", true, !slices.Contains(slices.Collect(maps.Values(m.reviews)), forgetest.RequestChanges)),
+		{"CONFLICT", "CHECKING"}, // it is worked out in the background, and stale after each push to the target
+		ruled("RULE_OF_A_LATER_RELEASE", rules.Unknowable, false),
+	}
+}
+
+func (h *host) approvals(m *mergeRequest) gl.MergeRequestApprovals {
+	rules := h.rules[m.Base]
+	left := int64(rules.Approvals)
+	for person, review := range m.reviews {
+		if review == forgetest.Approve && person != m.As && roles[person] >= gl.DeveloperPermissions {
+			left--
+		}
+	}
+	var approvals gl.MergeRequestApprovals
+	if left > 0 {
+		approvals.ApprovalsLeft, approvals.ApprovalRulesLeft = left, []*gl.MergeRequestApprovalRule{{Name: "All Members", RuleType: "any_approver"}}
+	}
+	owned := slices.ContainsFunc(m.paths, func(path string) bool { return strings.HasPrefix(path, "owned/") })
+	if rules.CodeOwners && owned && m.reviews[forgetest.Owner] != forgetest.Approve {
+		approvals.ApprovalsLeft++
+		approvals.ApprovalRulesLeft = append(approvals.ApprovalRulesLeft, &gl.MergeRequestApprovalRule{Name: "/owned/", RuleType: "code_owner"})
+	}
+	approvals.Approved = approvals.ApprovalsLeft == 0
+	return approvals
+}
+
+// graphQL knows one query: a merge request's mergeability checks.
+func (h *host) graphQL(c call) {
+	var query struct {
+		Query     string
+		Variables struct{ Project, IID string }
+	}
+	if !c.read(&query) {
+		return
+	}
+	if !strings.Contains(query.Query, "mergeabilityChecks") {
+		h.t.Errorf("the fake GitLab does not know the query %s", query.Query)
+	}
+	project := "null"
+	if m := h.find(query.Variables.IID); m != nil && query.Variables.Project == projectPath {
+		checks, _ := json.Marshal(h.mergeChecks(m))
+		project = `{"mergeRequest":{"diffHeadSha":"` + string(m.head()) + `","mergeabilityChecks":` + string(checks) + `}}`
+	}
+	c.reply(http.StatusOK, json.RawMessage(`{"data":{"project":`+project+`}}`))
+}

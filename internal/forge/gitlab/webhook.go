@@ -1,0 +1,45 @@
+package gitlab
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// subject is the fields by which payloads name a merge request or a commit.
+type subject struct {
+	IID queue.PullNumber `json:"iid"`
+	SHA queue.Commit     `json:"sha"`
+}
+
+func (p *project) Webhook(header http.Header, body []byte) (forge.Hint, error) {
+	// GitLab sends the secret itself. Comparing digests keeps even its length from showing.
+	given, want := sha256.Sum256([]byte(header.Get("X-Gitlab-Token"))), sha256.Sum256([]byte(p.WebhookSecret))
+	if p.WebhookSecret == "" || subtle.ConstantTimeCompare(given[:], want[:]) != 1 {
+		return forge.Hint{}, forge.ErrUnverified
+	}
+	var payload struct {
+		Kind         string       `json:"object_kind"`
+		Object       subject      `json:"object_attributes"`
+		MergeRequest subject      `json:"merge_request"`
+		SHA          queue.Commit `json:"sha"`
+	}
+	if err := json.Unmarshal(body, &payload); err != nil {
+		return forge.Hint{}, fmt.Errorf("read the webhook: %w", err)
+	}
+	switch payload.Kind {
+	case "merge_request":
+		return forge.Hint{Pull: payload.Object.IID}, nil
+	case "pipeline": // whose own iid numbers pipelines
+		return forge.Hint{Pull: payload.MergeRequest.IID, Commit: payload.Object.SHA}, nil
+	case "build":
+		return forge.Hint{Commit: payload.SHA}, nil
+	default:
+		return forge.Hint{Pull: payload.MergeRequest.IID}, nil
+	}
+}
