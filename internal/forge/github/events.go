@@ -1,0 +1,117 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	gh "github.com/google/go-github/v93/github"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+type entryKind string
+
+const (
+	commented     entryKind = "commented"
+	labeled       entryKind = "labeled"
+	forcePushed   entryKind = "head_ref_force_pushed"
+	retargeted    entryKind = "base_ref_changed"
+	baseSucceeded entryKind = "automatic_base_change_succeeded"
+)
+
+// entry is one of a timeline. The client's own type lacks the time of an edit.
+type entry struct {
+	ID        int64     `json:"id"`
+	Kind      entryKind `json:"event"`
+	Actor     *gh.User  `json:"actor"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+	Body      string    `json:"body"`
+	Label     struct {
+		Name forge.Label `json:"name"`
+	} `json:"label"`
+}
+
+// eventID has the kind in it because comments and labellings are numbered apart.
+func eventID(kind entryKind, id int64) forge.EventID {
+	return forge.EventID(fmt.Sprintf("%s-%d", kind, id))
+}
+
+func (a *adapter) Events(ctx context.Context, pull *forge.Pull) ([]forge.Event, error) {
+	self, err := a.self(ctx)
+	if err != nil {
+		return nil, err
+	}
+	timeline, err := all[entry](ctx, a, "issues/"+pull.Number.String()+"/timeline")
+	if err != nil {
+		return nil, fmt.Errorf("reading the timeline of #%d: %w", pull.Number, a.absent(ctx, err))
+	}
+	var events []forge.Event
+	edited := map[forge.EventID]bool{}
+	for _, e := range timeline {
+		switch e.Kind {
+		case commented, labeled:
+			id := eventID(e.Kind, e.ID)
+			edited[id] = e.UpdatedAt.After(e.CreatedAt)
+			events = append(events, forge.Event{ID: id, At: e.CreatedAt, User: asUser(e.Actor),
+				Mine: strings.EqualFold(e.Actor.GetLogin(), self), Label: e.Label.Name, Text: e.Body, Sight: forge.Unsure})
+		case forcePushed, retargeted, baseSucceeded:
+			for i := range events {
+				events[i].Sight = forge.Superseded
+			}
+		}
+	}
+
+	var commands []*forge.Event
+	for i, e := range events {
+		if e.Sight == forge.Unsure && (e.Label != "" || strings.Contains(e.Text, "/land")) {
+			commands = append(commands, &events[i])
+		}
+	}
+	if len(commands) == 0 || pull.State != forge.Open {
+		return events, nil
+	}
+	// The timeline has an ordinary push only as its commits, placed by the dates that their author chose.
+	push, err := a.lastPush(ctx, pull)
+	if err != nil {
+		return nil, err
+	}
+	if push == nil || push.Timestamp == nil {
+		return events, nil
+	}
+	for _, command := range commands {
+		switch {
+		case push.Timestamp.After(command.At):
+			command.Sight = forge.Superseded
+		// Others can edit a comment, so the words of an edited one may not be its author's.
+		case push.Timestamp.Before(command.At) && queue.Commit(push.After) == pull.Head && !edited[command.ID]:
+			command.Sight = forge.Current
+		}
+	}
+	return events, nil
+}
+
+// lastPush is nil where there is no record, or it is in a fork that is closed to the queue.
+func (a *adapter) lastPush(ctx context.Context, pull *forge.Pull) (*gh.RepositoryActivity, error) {
+	owner, name := a.owner, a.name
+	if pull.Fork {
+		whole, _, err := a.readPull(ctx, pull.Number)
+		if err != nil || whole.GetHead().GetRepo() == nil {
+			return nil, err
+		}
+		owner, name, _ = strings.Cut(whole.GetHead().GetRepo().GetFullName(), "/")
+	}
+	newest := &gh.ListRepositoryActivityOptions{Ref: "refs/heads/" + pull.Branch, Direction: "desc", PerPage: 1}
+	pushes, _, err := a.client.Repositories.ListRepositoryActivities(ctx, owner, name, newest)
+	if err != nil && !answered(err, http.StatusNotFound) && (!pull.Fork || !answered(err, http.StatusForbidden)) {
+		return nil, fmt.Errorf("reading the pushes to #%d: %w", pull.Number, err)
+	}
+	if len(pushes) == 0 {
+		return nil, nil
+	}
+	return pushes[0], nil
+}

@@ -1,0 +1,153 @@
+// Package github is the adapter for github.com, ghe.com and GitHub Enterprise Server.
+// It reads by REST, where a repeated question costs no quota, and turns to GraphQL
+// only for what REST does not tell: the verdict on reviews, and threads.
+package github
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	gh "github.com/google/go-github/v93/github"
+
+	"github.com/interlock/interlock/internal/forge"
+)
+
+const (
+	pageSize      = 100
+	mostRedirects = 5
+)
+
+type adapter struct {
+	settings    forge.Settings
+	owner, name string
+	graphQLURL  string
+	client      *gh.Client
+	// app is nil with a token.
+	app   *app
+	login atomic.Pointer[string]
+}
+
+// New makes the adapter for one repository.
+func New(settings forge.Settings) (forge.Forge, error) {
+	owner, name, _ := strings.Cut(settings.Repo, "/")
+	if owner == "" || name == "" || strings.ContainsAny(name, "/?#") {
+		return nil, fmt.Errorf("a repository on GitHub is named OWNER/NAME, not %q", settings.Repo)
+	}
+	restURL, graphQLURL, err := endpoints(settings.URL)
+	if err != nil {
+		return nil, err
+	}
+	a := &adapter{settings: settings, owner: owner, name: name, graphQLURL: graphQLURL}
+	next := cmp.Or(settings.Transport, http.DefaultTransport)
+	if settings.App != nil {
+		if a.app, err = newApp(settings.App, restURL, owner, name, next); err != nil {
+			return nil, err
+		}
+	} else if settings.Token == "" {
+		return nil, errors.New("GitHub needs a token or an App")
+	}
+	if a.client, err = newClient(restURL, authorizer{a, next}); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func endpoints(web string) (rest, graphQL string, err error) {
+	u, err := url.Parse(web)
+	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
+		return "", "", errors.New("GitHub's address must look like https://github.com, with no credentials in it")
+	}
+	if host := strings.ToLower(u.Hostname()); host == "github.com" || strings.HasSuffix(host, ".ghe.com") {
+		return "https://api." + host + "/", "https://api." + host + "/graphql", nil
+	}
+	return web + "/api/v3/", web + "/api/graphql", nil
+}
+
+func newClient(restURL string, transport http.RoundTripper) (*gh.Client, error) {
+	return gh.NewClient(
+		gh.WithHTTPClient(&http.Client{Transport: transport, CheckRedirect: stayHome}),
+		gh.WithURLs(&restURL, &restURL), gh.WithUserAgent("interlock"), gh.WithDisableRateLimitCheck())
+}
+
+// stayHome follows a renamed repository. It keeps the token from going elsewhere,
+// and a write from being repeated as a read, which would seem to succeed.
+func stayHome(next *http.Request, via []*http.Request) error {
+	first := via[0]
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(via) > mostRedirects {
+		return errors.New("GitHub's redirect was not followed; check the forge's url and repo")
+	}
+	return nil
+}
+
+// get reads a path under the repository, where the client's own call would lose something.
+func (a *adapter) get(ctx context.Context, path string, into any) (*gh.Response, error) {
+	request, err := a.client.NewRequest(ctx, http.MethodGet, "repos/"+a.settings.Repo+"/"+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return a.client.Do(request, into)
+}
+
+// all reads every page of a list.
+func all[T any](ctx context.Context, a *adapter, path string) ([]T, error) {
+	var items []T
+	for number := 1; number != 0; {
+		var page []T
+		response, err := a.get(ctx, path+"?per_page="+strconv.Itoa(pageSize)+"&page="+strconv.Itoa(number), &page)
+		if err != nil {
+			return nil, err
+		}
+		items, number = append(items, page...), response.NextPage
+	}
+	return items, nil
+}
+
+func collect[T any](list iter.Seq2[T, error]) ([]T, error) {
+	var items []T
+	for item, err := range list {
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// answered reports whether an error is GitHub's answer, with one of these statuses.
+func answered(err error, statuses ...int) bool {
+	refusal, ok := errors.AsType[*gh.ErrorResponse](err)
+	return ok && slices.Contains(statuses, refusal.Response.StatusCode)
+}
+
+// absent makes a 404 into forge.ErrNotFound. GitHub also answers 404 to a token
+// that has lost the whole repository, which must not pass for an answer.
+func (a *adapter) absent(ctx context.Context, err error) error {
+	if !answered(err, http.StatusNotFound) {
+		return err
+	}
+	if _, err := a.repository(ctx); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", forge.ErrNotFound, err)
+}
+
+func (a *adapter) repository(ctx context.Context) (*gh.Repository, error) {
+	repository, _, err := a.client.Repositories.Get(ctx, a.owner, a.name)
+	if err != nil {
+		return nil, fmt.Errorf("reading the repository %s: %w", a.settings.Repo, err)
+	}
+	return repository, nil
+}
+
+func (a *adapter) isOwnStatus(name string) bool {
+	return strings.EqualFold(name, string(a.settings.Status))
+}

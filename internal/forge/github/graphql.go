@@ -1,0 +1,149 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+//go:embed queries.graphql
+var queries string
+
+type variables struct {
+	Owner  string           `json:"owner"`
+	Name   string           `json:"name"`
+	Number queue.PullNumber `json:"number,omitempty"`
+	Ref    string           `json:"ref,omitempty"`
+	// The rest are cursors.
+	Opinions string `json:"opinions,omitempty"`
+	Reviews  string `json:"reviews,omitempty"`
+	Requests string `json:"requests,omitempty"`
+	Threads  string `json:"threads,omitempty"`
+}
+
+type connection[T any] struct {
+	PageInfo struct {
+		HasNextPage bool
+		EndCursor   string
+	}
+	Nodes []T
+}
+
+// extend adds a page and moves its cursor, and reports whether there is another.
+func (c *connection[T]) extend(page connection[T], cursor *string) bool {
+	c.Nodes, *cursor = append(c.Nodes, page.Nodes...), cmp.Or(page.PageInfo.EndCursor, *cursor)
+	return page.PageInfo.HasNextPage
+}
+
+// classicRule is a branch protection rule as it applies to the account that
+// asks, so it may leave out what that account can bypass.
+type classicRule struct {
+	RequiresCodeOwnerReviews, RequiresConversationResolution bool
+	RequiresLinearHistory, RequiresSignatures, ViewerCanPush bool
+}
+
+type ref struct{ RefUpdateRule *classicRule }
+
+// reviewState is that of one review, or GitHub's decision on them all.
+type reviewState string
+
+const (
+	approved         reviewState = "APPROVED"
+	changesRequested reviewState = "CHANGES_REQUESTED"
+	undecided        reviewState = ""
+)
+
+// mergeState is GitHub's summary. It gives no reasons, and one state can hide another.
+type mergeState string
+
+const blocked mergeState = "BLOCKED"
+
+func (s mergeState) meetsRules() bool { return s == "CLEAN" || s == "UNSTABLE" || s == "HAS_HOOKS" }
+
+type (
+	actor  struct{ Login string }
+	review struct {
+		State  reviewState
+		Author actor
+	}
+	reviewRequest struct{ AsCodeOwner bool }
+	thread        struct{ IsResolved bool }
+)
+
+// standing is where a pull request stands with its reviewers.
+type standing struct {
+	Author                                  actor
+	HeadRefOid                              queue.Commit
+	BaseRefName                             string
+	BaseRef                                 ref
+	ReviewDecision                          reviewState
+	MergeStateStatus                        mergeState
+	ViewerCanMergeAsAdmin                   bool
+	LatestOpinionatedReviews, LatestReviews connection[review]
+	ReviewRequests                          connection[reviewRequest]
+	ReviewThreads                           connection[thread]
+}
+
+type queried struct {
+	PullRequest *standing
+	Ref         ref
+}
+
+func (a *adapter) query(ctx context.Context, operation string, v variables) (queried, error) {
+	v.Owner, v.Name = a.owner, a.name
+	request, err := a.client.NewRequest(ctx, http.MethodPost, a.graphQLURL, struct {
+		Query     string    `json:"query"`
+		Operation string    `json:"operationName"`
+		Variables variables `json:"variables"`
+	}{queries, operation, v})
+	if err != nil {
+		return queried{}, err
+	}
+	var reply struct {
+		Data   struct{ Repository queried }
+		Errors []struct{ Message string }
+	}
+	response, err := a.client.Do(request, &reply)
+	if err != nil {
+		return queried{}, err
+	}
+	if len(reply.Errors) == 0 {
+		return reply.Data.Repository, nil
+	}
+	// GraphQL answers 200 to everything, a spent quota too. Part of an answer is none.
+	if response.Rate.Limit > 0 && response.Rate.Remaining == 0 {
+		return queried{}, forge.WaitError{Status: fmt.Sprintf("%q", reply.Errors[0].Message), Until: response.Rate.Reset.Time}
+	}
+	return queried{}, errors.New(reply.Errors[0].Message)
+}
+
+func (a *adapter) standing(ctx context.Context, pull *forge.Pull) (*standing, error) {
+	var whole *standing
+	for v := (variables{Number: pull.Number}); ; {
+		answer, err := a.query(ctx, "Standing", v)
+		if err != nil {
+			return nil, err
+		}
+		page := answer.PullRequest
+		if page == nil || page.HeadRefOid != pull.Head || page.BaseRefName != pull.Base {
+			return nil, errors.New("it changed while it was being read")
+		}
+		if whole == nil {
+			whole = new(*page)
+			whole.LatestOpinionatedReviews.Nodes, whole.LatestReviews.Nodes, whole.ReviewRequests.Nodes, whole.ReviewThreads.Nodes = nil, nil, nil, nil
+		}
+		opinions := whole.LatestOpinionatedReviews.extend(page.LatestOpinionatedReviews, &v.Opinions)
+		reviews := whole.LatestReviews.extend(page.LatestReviews, &v.Reviews)
+		requests := whole.ReviewRequests.extend(page.ReviewRequests, &v.Requests)
+		threads := whole.ReviewThreads.extend(page.ReviewThreads, &v.Threads)
+		if !opinions && !reviews && !requests && !threads {
+			return whole, nil
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	gh "github.com/google/go-github/v93/github"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+const (
+	// recentPage is short because a poll nearly always ends on the first few.
+	recentPage = 30
+	// settling is how long after updated_at there may be more news with the same updated_at.
+	settling = 2 * time.Second
+)
+
+func (a *adapter) List(ctx context.Context, filter forge.Filter) ([]forge.Pull, error) {
+	options := &gh.PullRequestListOptions{State: "open", Base: filter.Base, ListOptions: gh.ListOptions{PerPage: pageSize}}
+	if filter.Branch != "" {
+		options.Head = a.owner + ":" + filter.Branch
+	}
+	if !filter.Since.IsZero() {
+		// The time is not in the address, so the ETag holds from poll to poll.
+		options.State, options.Sort, options.Direction, options.PerPage = "all", "updated", "desc", recentPage
+	}
+	var pulls []forge.Pull
+	seen := map[queue.PullNumber]bool{} // pages shift while they are read
+	for {
+		page, response, err := a.client.PullRequests.List(ctx, a.owner, a.name, options)
+		if err != nil {
+			return nil, fmt.Errorf("listing pull requests: %w", err)
+		}
+		for _, listed := range page {
+			pull := asPull(listed, response)
+			if pull.UpdatedAt.Before(filter.Since.Truncate(time.Second)) {
+				return pulls, nil
+			}
+			// An organization can own a fork of its own repository.
+			if !seen[pull.Number] && (filter.Branch == "" || !pull.Fork && pull.Branch == filter.Branch) {
+				seen[pull.Number], pulls = true, append(pulls, pull)
+			}
+		}
+		if options.Page = response.NextPage; options.Page == 0 {
+			return pulls, nil
+		}
+	}
+}
+
+func (a *adapter) Pull(ctx context.Context, number queue.PullNumber) (forge.Pull, error) {
+	whole, response, err := a.readPull(ctx, number)
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	pull := asPull(whole, response)
+	pull.NeedsHead = true
+	if !pull.Fork {
+		repository, err := a.repository(ctx)
+		if err != nil {
+			return forge.Pull{}, err
+		}
+		pull.DeleteBranch = repository.GetDeleteBranchOnMerge()
+	} else if fork := whole.GetHead().GetRepo(); fork != nil && whole.GetMaintainerCanModify() && a.app == nil {
+		// The leave is given to people: an App's token reaches only where it is installed.
+		pull.ForkURL = a.settings.URL + "/" + fork.GetFullName() + ".git"
+	}
+	return pull, nil
+}
+
+func (a *adapter) readPull(ctx context.Context, number queue.PullNumber) (*gh.PullRequest, *gh.Response, error) {
+	pull, response, err := a.client.PullRequests.Get(ctx, a.owner, a.name, int(number))
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading #%d: %w", number, a.absent(ctx, err))
+	}
+	return pull, response, nil
+}
+
+func asPull(p *gh.PullRequest, response *gh.Response) forge.Pull {
+	pull := forge.Pull{
+		Number: queue.PullNumber(p.GetNumber()), URL: p.GetHTMLURL(), Title: p.GetTitle(), Body: p.GetBody(),
+		Author: asUser(p.GetUser()), State: forge.Open, Draft: p.GetDraft(),
+		Base: p.GetBase().GetRef(), Branch: p.GetHead().GetRef(), Head: queue.Commit(p.GetHead().GetSHA()),
+		Fork:      p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID(),
+		UpdatedAt: p.GetUpdatedAt().Time,
+	}
+	if p.MergedAt != nil {
+		pull.State = forge.Merged
+	} else if p.GetState() != "open" {
+		pull.State = forge.Closed
+	}
+	for _, label := range p.Labels {
+		pull.Labels = append(pull.Labels, forge.Label(label.GetName()))
+	}
+	// A second comment within one second changes nothing in a listing, so the
+	// revision changes once more when that second is over by GitHub's clock.
+	now, err := http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	settled := now.Sub(pull.UpdatedAt) >= settling
+	pull.Revision = fmt.Sprintf("%d %t %s %t %s %s %q", pull.UpdatedAt.Unix(), settled, pull.State, pull.Draft, pull.Head, pull.Base, pull.Labels)
+	return pull
+}
+
+func asUser(user *gh.User) forge.User {
+	return forge.User{ID: user.GetID(), Login: user.GetLogin()}
+}
+
+func (a *adapter) CanWrite(ctx context.Context, user forge.User) (bool, error) {
+	if user.Login == "" {
+		return false, nil
+	}
+	level, _, err := a.client.Repositories.GetPermissionLevel(ctx, a.owner, a.name, user.Login)
+	if err = a.absent(ctx, err); errors.Is(err, forge.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("reading the rights of %s: %w", user.Login, err)
+	}
+	// A login that was given up can be taken by someone else.
+	if user.ID != 0 && level.User != nil && level.User.GetID() != user.ID {
+		return false, nil
+	}
+	return level.GetPermission() == "admin" || level.GetPermission() == "write", nil
+}

@@ -1,0 +1,64 @@
+package github
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"mime"
+	"net/http"
+	"strings"
+
+	gh "github.com/google/go-github/v93/github"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+type checkNews struct {
+	Commit queue.Commit `json:"head_sha"`
+}
+
+// delivery is the fields of every kind of event that say where to look.
+type delivery struct {
+	Repository struct {
+		FullName string `json:"full_name"`
+	} `json:"repository"`
+	Pull struct {
+		Number queue.PullNumber `json:"number"`
+	} `json:"pull_request"`
+	Issue struct {
+		Number queue.PullNumber `json:"number"`
+		Pull   *struct{}        `json:"pull_request"`
+	} `json:"issue"`
+	StatusOf    queue.Commit `json:"sha"`
+	CheckRun    checkNews    `json:"check_run"`
+	CheckSuite  checkNews    `json:"check_suite"`
+	WorkflowRun checkNews    `json:"workflow_run"`
+}
+
+func (a *adapter) Webhook(header http.Header, body []byte) (forge.Hint, error) {
+	signature, secret := header.Get(gh.SHA256SignatureHeader), []byte(a.settings.WebhookSecret)
+	if len(secret) == 0 || !strings.HasPrefix(signature, "sha256=") || gh.ValidateSignature(signature, body, secret) != nil {
+		return forge.Hint{}, forge.ErrUnverified
+	}
+	// A new webhook's default is a form.
+	contentType, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	payload, err := gh.ValidatePayloadFromBody(cmp.Or(contentType, "application/json"), bytes.NewReader(body), signature, secret)
+	var d delivery
+	if err == nil {
+		err = json.Unmarshal(payload, &d)
+	}
+	if err != nil {
+		return forge.Hint{}, fmt.Errorf("reading a webhook: %w", err)
+	}
+	// An App has one webhook for all its repositories.
+	if !strings.EqualFold(d.Repository.FullName, a.settings.Repo) {
+		return forge.Hint{}, nil
+	}
+	hint := forge.Hint{Pull: d.Pull.Number, Commit: cmp.Or(d.StatusOf, d.CheckRun.Commit, d.CheckSuite.Commit, d.WorkflowRun.Commit)}
+	if d.Issue.Pull != nil {
+		hint.Pull = d.Issue.Number
+	}
+	return hint, nil
+}
