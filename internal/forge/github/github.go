@@ -100,15 +100,18 @@ func (a *adapter) get(ctx context.Context, path string, into any) (*gh.Response,
 // all reads every page of a list.
 func all[T any](ctx context.Context, a *adapter, path string) ([]T, error) {
 	var items []T
-	for number := 1; number != 0; {
+	for number := 1; ; number++ {
 		var page []T
 		response, err := a.get(ctx, path+"?per_page="+strconv.Itoa(pageSize)+"&page="+strconv.Itoa(number), &page)
 		if err != nil {
 			return nil, err
 		}
-		items, number = append(items, page...), response.NextPage
+		items = append(items, page...)
+		// A full page keeps its ETag when the list grows, and a 304 need not bring the new link.
+		if response.NextPage == 0 && len(page) < pageSize {
+			return items, nil
+		}
 	}
-	return items, nil
 }
 
 func collect[T any](list iter.Seq2[T, error]) ([]T, error) {

@@ -1,0 +1,92 @@
+package githubtest
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/interlock/interlock/internal/forge"
+)
+
+const (
+	appID          = 123
+	installationID = 456
+	longestJWT     = 10 * time.Minute
+)
+
+var appKey = sync.OnceValue(func() *rsa.PrivateKey {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		panic(err)
+	}
+	return key
+})
+
+var appPermissions = object{"metadata": "read", "checks": "read"}.fill("write", "contents pull_requests statuses actions workflows")
+
+// AppSettings is Settings for the queue as an App, whose login is interlock[bot].
+func (h *Host) AppSettings() forge.Settings {
+	settings := h.Settings()
+	key := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(appKey())})
+	settings.Token, settings.App = "", &forge.App{ID: appID, PrivateKey: key}
+	return settings
+}
+
+// RevokeAppTokens ends the tokens that the App has bought so far.
+func (h *Host) RevokeAppTokens() {
+	defer h.lock()()
+	clear(h.appTokens)
+}
+
+func signedByApp(jwt string) bool {
+	parts := strings.Split(jwt, ".")
+	if len(parts) != 3 {
+		return false
+	}
+	// What does not decode does not verify.
+	payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
+	signature, _ := base64.RawURLEncoding.DecodeString(parts[2])
+	digest := sha256.Sum256([]byte(parts[0] + "." + parts[1]))
+	var claims struct {
+		Iss      json.Number
+		Iat, Exp int64
+	}
+	if rsa.VerifyPKCS1v15(&appKey().PublicKey, crypto.SHA256, digest[:], signature) != nil || json.Unmarshal(payload, &claims) != nil {
+		return false
+	}
+	left := time.Until(time.Unix(claims.Exp, 0))
+	return claims.Iss.String() == strconv.Itoa(appID) && claims.Iat <= now().Unix() && left > 0 && left <= longestJWT
+}
+
+func (h *Host) getInstallation(call) reply {
+	return ok(object{"id": installationID, "app_id": appID, "app_slug": "interlock", "target_id": 1, "target_type": "Organization",
+		"repository_selection": "selected", "permissions": appPermissions, "events": []string{}}.
+		fill(nil, "account single_file_name suspended_by suspended_at").fill(longAgo, "created_at updated_at").links("access_tokens repositories html"))
+}
+
+func (h *Host) createAppToken(c call) reply {
+	if c.number("installation_id") != installationID {
+		return notFound
+	}
+	token := "ghs_" + rand.Text()
+	h.appTokens[token] = true
+	return reply{http.StatusCreated, object{"token": token, "expires_at": now().Add(time.Hour), "permissions": appPermissions}}
+}
+
+// getAppHook takes the first hook for the App's own.
+func (h *Host) getAppHook(call) reply {
+	if len(h.hooks) == 0 {
+		return notFound
+	}
+	return ok(object{"url": h.hooks[0].url, "content_type": "json", "secret": "********"})
+}

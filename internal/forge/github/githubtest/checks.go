@@ -1,0 +1,165 @@
+package githubtest
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// ActionsApp is the App that reports every check run.
+const ActionsApp = 15368
+
+// suite is one run of a workflow. A Report's Twin is the workflow.
+type suite struct {
+	id       int64
+	commit   queue.Commit
+	workflow int
+	branch   string
+	// runs has the latest attempt of each job.
+	runs []*checkRun
+}
+
+type checkRun struct {
+	forgetest.Report
+	id    int64
+	suite *suite
+}
+
+func (s *suite) ended() bool {
+	return !slices.ContainsFunc(s.runs, func(r *checkRun) bool { return !r.Conclusion.Ended() })
+}
+
+// Report implements forgetest.Host, with a check run.
+func (h *Host) Report(commit queue.Commit, report forgetest.Report) bool {
+	defer h.lock()()
+	h.report(h.suiteFor(commit, report), report)
+	return true
+}
+
+// Retrigger is Report from a new run of the workflow, as after reopening a pull request.
+func (h *Host) Retrigger(commit queue.Commit, report forgetest.Report) {
+	defer h.lock()()
+	h.report(h.newSuite(commit, report), report)
+}
+
+func (h *Host) suiteFor(commit queue.Commit, report forgetest.Report) *suite {
+	for _, s := range slices.Backward(h.suites) {
+		if s.commit == commit && s.workflow == report.Twin {
+			return s
+		}
+	}
+	return h.newSuite(commit, report)
+}
+
+func (h *Host) newSuite(commit queue.Commit, report forgetest.Report) *suite {
+	s := &suite{id: h.nextID(), commit: commit, workflow: report.Twin, branch: report.Branch}
+	if i := slices.IndexFunc(h.activity, func(a activity) bool { return a.After == commit }); s.branch == "" && i >= 0 {
+		s.branch = strings.TrimPrefix(h.activity[i].Ref, heads)
+	}
+	h.suites = append(h.suites, s)
+	return s
+}
+
+func (h *Host) report(s *suite, report forgetest.Report) {
+	s.runs = slices.DeleteFunc(s.runs, func(r *checkRun) bool { return r.Name == report.Name })
+	if report.Conclusion == forge.Missing {
+		return
+	}
+	run, action := &checkRun{report, h.nextID(), s}, "created"
+	if s.runs = append(s.runs, run); report.Conclusion.Ended() {
+		action = "completed"
+	}
+	h.deliver("check_run", object{"action": action, "check_run": checkRunJSON(run)})
+}
+
+func (h *Host) checkRuns(commit queue.Commit) []*checkRun {
+	var runs []*checkRun
+	for _, s := range slices.Backward(h.suites) {
+		if s.commit == commit {
+			runs = append(runs, s.runs...)
+		}
+	}
+	return runs
+}
+
+// passed is the judgement of branch protection, for which skipped and neutral will do.
+func (h *Host) passed(commit queue.Commit, name forge.CheckName) bool {
+	var results []bool
+	for _, run := range h.checkRuns(commit) {
+		if run.Name == name {
+			results = append(results, slices.Contains([]forge.Conclusion{forge.Success, forge.Skipped, forge.Neutral}, run.Conclusion))
+		}
+	}
+	if s := h.status(commit, name); s.id != 0 {
+		results = append(results, s.State == "success")
+	}
+	return len(results) > 0 && !slices.Contains(results, false)
+}
+
+func checkRunJSON(run *checkRun) object {
+	status, conclusion := "completed", run.Conclusion
+	switch run.Conclusion {
+	case forge.Queued:
+		status, conclusion = "queued", ""
+	case forge.Pending:
+		status, conclusion = "in_progress", ""
+	}
+	app := object{"id": ActionsApp, "node_id": "A", "slug": "github-actions", "name": "GitHub Actions", "owner": userJSON("github"),
+		"description": nil, "permissions": object{}, "events": []string{}}.links("external html").fill(longAgo, "created_at updated_at")
+	return node(run.id).with(object{"name": run.Name, "head_sha": run.suite.commit, "status": status, "conclusion": orNull(conclusion),
+		"check_suite": object{"id": run.suite.id}, "app": app, "pull_requests": []object{},
+		"output": object{"annotations_count": 0}.fill(nil, "title summary text").links("annotations"),
+	}).fill(orNull(run.URL), "html_url details_url").fill(nil, "external_id started_at completed_at")
+}
+
+func (h *Host) listCheckRuns(c call) reply {
+	commit := h.resolve(c.PathValue("ref"))
+	if commit == "" {
+		return noCommit(c.PathValue("ref"))
+	}
+	runs := h.checkRuns(commit)
+	return ok(object{"total_count": len(runs), "check_runs": page(h, c, runs, checkRunJSON)})
+}
+
+func noCommit(name string) reply {
+	return refusal(http.StatusUnprocessableEntity, "No commit found for SHA: "+name)
+}
+
+func (h *Host) listWorkflowRuns(c call) reply {
+	commit, branch := queue.Commit(c.URL.Query().Get("head_sha")), c.URL.Query().Get("branch")
+	suites := slices.DeleteFunc(slices.Clone(h.suites), func(s *suite) bool {
+		return commit != "" && s.commit != commit || branch != "" && s.branch != branch
+	})
+	slices.Reverse(suites)
+	return ok(object{"total_count": len(suites), "workflow_runs": page(h, c, suites, func(s *suite) object {
+		status := "in_progress"
+		if s.ended() {
+			status = "completed"
+		}
+		return node(s.id).with(object{"check_suite_id": s.id, "workflow_id": s.workflow + 1, "head_sha": s.commit, "head_branch": orNull(s.branch),
+			"event": "push", "status": status, "run_number": 1, "path": ".github/workflows/ci.yml", "display_title": "CI"}).
+			fill(nil, "conclusion pull_requests head_commit").fill(longAgo, "created_at updated_at").
+			fill(repositoryJSON(repoName), "repository head_repository").links("html jobs logs check_suite artifacts cancel rerun workflow")
+	})})
+}
+
+func (h *Host) cancelWorkflowRun(c call) reply {
+	i := slices.IndexFunc(h.suites, func(s *suite) bool { return s.id == c.number("run_id") })
+	if i < 0 {
+		return notFound
+	}
+	if h.suites[i].ended() {
+		return refusal(http.StatusConflict, "Cannot cancel a workflow run that is completed.")
+	}
+	for _, run := range slices.Clone(h.suites[i].runs) {
+		if report := run.Report; !report.Conclusion.Ended() {
+			report.Conclusion = forge.Cancelled
+			h.report(h.suites[i], report)
+		}
+	}
+	return reply{http.StatusAccepted, object{}}
+}

@@ -1,0 +1,82 @@
+package githubtest
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// graphQL does not parse a query. It knows the adapter's two by their names.
+func (h *Host) graphQL(c call) reply {
+	var request struct {
+		OperationName string
+		Variables     struct {
+			Owner, Name, Ref                     string
+			Number                               queue.PullNumber
+			Opinions, Reviews, Requests, Threads string
+		}
+	}
+	failure := func(message string) reply { return ok(object{"data": nil, "errors": []object{{"message": message}}}) }
+	if err := json.Unmarshal(c.body, &request); err != nil {
+		return failure(err.Error())
+	}
+	v := request.Variables
+	p := h.find(v.Number)
+	switch {
+	case v.Owner+"/"+v.Name != repoName:
+		return failure("Could not resolve to a Repository.")
+	case request.OperationName == "Branch":
+		return ok(object{"data": object{"repository": object{"ref": h.refJSON(c.as, strings.TrimPrefix(v.Ref, heads))}}})
+	case request.OperationName != "Standing" || p == nil:
+		return failure("Could not resolve to a PullRequest.")
+	}
+
+	var opinions, reviews, requests []object
+	for _, person := range slices.Sorted(maps.Keys(p.reviews)) {
+		review := object{"state": p.reviews[person], "author": object{"login": person}}
+		if reviews = append(reviews, review); canWrite(person) && p.reviews[person] != dismissed {
+			opinions = append(opinions, review)
+		}
+	}
+	// A review ends the request, and its dismissal does not renew it.
+	if p.owned && p.As != forgetest.Owner && p.reviews[forgetest.Owner] == "" {
+		requests = []object{{"asCodeOwner": true}}
+	}
+	var decision reviewState
+	if rules := h.rules[p.Base]; h.quirks.Classic && (rules.Approvals > 0 || rules.CodeOwners) || rules.Approvals > 0 && !h.quirks.Undecided {
+		decision = h.reviewed(p)
+	}
+	return ok(object{"data": object{"repository": object{"pullRequest": object{
+		"author": object{"login": p.As}, "headRefOid": p.head, "baseRefName": p.Base, "baseRef": h.refJSON(c.as, p.Base),
+		"reviewDecision": orNull(decision), "mergeStateStatus": h.mergeState(p), "viewerCanMergeAsAdmin": h.isAdmin(c.as),
+		"latestOpinionatedReviews": h.connection(opinions, v.Opinions), "latestReviews": h.connection(reviews, v.Reviews),
+		"reviewRequests": h.connection(requests, v.Requests),
+		"reviewThreads":  h.connection(each(p.threads, func(resolved bool) object { return object{"isResolved": resolved} }), v.Threads),
+	}}}})
+}
+
+// refJSON shows classic protection only as far as it is enforced on the viewer.
+func (h *Host) refJSON(viewer forgetest.Person, branch string) object {
+	rules := h.rules[branch]
+	if rules.id == 0 || !h.quirks.Classic {
+		return object{"refUpdateRule": nil}
+	}
+	enforced := !h.isAdmin(viewer)
+	return object{"refUpdateRule": object{"requiresCodeOwnerReviews": enforced && rules.CodeOwners, "requiresConversationResolution": enforced && rules.ResolvedThreads,
+		"requiresLinearHistory": false, "requiresSignatures": false, "viewerCanPush": !rules.LockOut}}
+}
+
+func (h *Host) connection(nodes []object, after string) object {
+	from, _ := strconv.Atoi(after) // no cursor is the start
+	from = min(from, len(nodes))
+	to, cursor := min(from+h.pageSize(), len(nodes)), ""
+	if to > from {
+		cursor = strconv.Itoa(to)
+	}
+	return object{"nodes": append([]object{}, nodes[from:to]...), "pageInfo": object{"hasNextPage": to < len(nodes), "endCursor": orNull(cursor)}}
+}

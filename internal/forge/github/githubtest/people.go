@@ -1,0 +1,169 @@
+package githubtest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Open implements forgetest.Host.
+func (h *Host) Open(spec forgetest.NewPull) queue.PullNumber {
+	h.t.Helper()
+	defer h.lock()()
+	p := &pull{NewPull: spec, number: queue.PullNumber(len(h.pulls) + 1), state: forge.Open, created: now(), reviews: map[forgetest.Person]reviewState{}}
+	p.tip, p.baseAtOpening = h.source(p).Refs()[heads+p.Branch], h.repo.Refs()[heads+p.Base]
+	if p.tip == "" || p.baseAtOpening == "" {
+		h.t.Fatalf("a pull request from %q to %q lacks a branch", p.Branch, p.Base)
+	}
+	h.storeHead(p)
+	h.pulls = append(h.pulls, p)
+	h.changed(p, "opened")
+	return p.number
+}
+
+// act is a person's doing, on a page that shows the latest push.
+func (h *Host) act(n queue.PullNumber, do func(p *pull)) {
+	h.t.Helper()
+	defer h.lock()()
+	p := h.find(n)
+	if p == nil {
+		h.t.Fatalf("there is no pull request %d", n)
+		return
+	}
+	h.follow(p)
+	do(p)
+}
+
+// readPush takes as long as a person would: GitHub cannot order a command and a push of the same second.
+func (h *Host) readPush(n queue.PullNumber) {
+	h.t.Helper()
+	var pushed time.Time
+	h.act(n, func(p *pull) {
+		for _, a := range h.activity {
+			if a.in == h.source(p) && a.Ref == heads+p.Branch {
+				pushed = a.at
+			}
+		}
+	})
+	time.Sleep(time.Until(pushed.Add(time.Second)))
+}
+
+// Comment implements forgetest.Host. A /land waits for the second of the last push to end.
+func (h *Host) Comment(n queue.PullNumber, as forgetest.Person, text string) {
+	h.t.Helper()
+	if strings.Contains(text, "/land") {
+		h.readPush(n)
+	}
+	h.act(n, func(p *pull) { h.comment(p, as, text) })
+}
+
+// EditComments has somebody replace the text of every comment.
+func (h *Host) EditComments(n queue.PullNumber, text string) {
+	h.t.Helper()
+	h.act(n, func(p *pull) {
+		for _, e := range p.timeline {
+			if e.kind == commented {
+				e.text, e.edited = text, now().Add(time.Second)
+			}
+		}
+	})
+}
+
+// Label implements forgetest.Host. Putting one on waits for the second of the last push to end.
+func (h *Host) Label(n queue.PullNumber, as forgetest.Person, label forge.Label, on bool) {
+	h.t.Helper()
+	if as == forgetest.Stranger {
+		h.t.Fatalf("%s may not label", as)
+	}
+	if on {
+		h.readPush(n)
+	}
+	h.act(n, func(p *pull) { h.label(p, as, label, on) })
+}
+
+// Review implements forgetest.Host.
+func (h *Host) Review(n queue.PullNumber, as forgetest.Person, review forgetest.Review) {
+	h.t.Helper()
+	states := map[forgetest.Review]reviewState{forgetest.Approve: approved, forgetest.RequestChanges: changesRequested, forgetest.Withdraw: dismissed}
+	h.act(n, func(p *pull) {
+		if as == p.As {
+			h.t.Fatalf("%s may not review their own pull request", as)
+		}
+		action := "submitted"
+		if review == forgetest.Withdraw {
+			action = "dismissed"
+		}
+		p.reviews[as], p.updated = states[review], now()
+		h.deliver("pull_request_review", object{"action": action, "pull_request": h.pullJSON(p)})
+	})
+}
+
+// Thread implements forgetest.Host. Resolving resolves all, and does not count as an update.
+func (h *Host) Thread(n queue.PullNumber, resolved bool) bool {
+	h.t.Helper()
+	h.act(n, func(p *pull) {
+		if resolved {
+			p.threads = slices.Repeat([]bool{true}, len(p.threads))
+			h.deliver("pull_request_review_thread", object{"action": "resolved", "pull_request": h.pullJSON(p)})
+			return
+		}
+		p.threads, p.updated = append(p.threads, false), now()
+		h.deliver("pull_request_review_comment", object{"action": "created", "pull_request": h.pullJSON(p)})
+	})
+	return true
+}
+
+// Close implements forgetest.Host.
+func (h *Host) Close(n queue.PullNumber) {
+	h.t.Helper()
+	h.act(n, func(p *pull) { h.end(p, forge.Closed) })
+}
+
+// Draft implements forgetest.Host.
+func (h *Host) Draft(n queue.PullNumber, draft bool) {
+	h.t.Helper()
+	h.act(n, func(p *pull) {
+		if p.draft = draft; draft {
+			h.changed(p, "converted_to_draft")
+		} else {
+			h.changed(p, "ready_for_review")
+		}
+	})
+}
+
+// Retarget implements forgetest.Host.
+func (h *Host) Retarget(n queue.PullNumber, base string) {
+	h.t.Helper()
+	h.act(n, func(p *pull) {
+		if refusal := h.retarget(p, p.As, base); refusal != "" {
+			h.t.Fatal(refusal)
+		}
+	})
+}
+
+// View implements forgetest.Host.
+func (h *Host) View(n queue.PullNumber) forgetest.View {
+	h.t.Helper()
+	defer h.lock()()
+	p := h.find(n)
+	if p == nil {
+		h.t.Fatalf("there is no pull request %d", n)
+		return forgetest.View{}
+	}
+	view := forgetest.View{URL: h.pageOf(n), State: p.state, Base: p.Base, Head: p.head, Labels: slices.Clone(p.labels)}
+	for _, e := range p.timeline {
+		if e.kind == commented && isQueue(e.by) {
+			view.Comments = append(view.Comments, e.text)
+		}
+	}
+	return view
+}
+
+func (h *Host) pageOf(n queue.PullNumber) string {
+	return fmt.Sprintf("%s/%s/pull/%d", h.proxy.URL, repoName, n)
+}

@@ -1,0 +1,129 @@
+package githubtest
+
+import (
+	"slices"
+	"time"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+type pull struct {
+	forgetest.NewPull
+	number queue.PullNumber
+	state  forge.PullState
+	draft  bool
+	labels []forge.Label
+	// head follows tip, which is where the branch is, after a while.
+	head, tip queue.Commit
+	// baseAtOpening is what GitHub goes on giving as the base's commit.
+	baseAtOpening queue.Commit
+	// landed is set once a push to the base has brought head, even if that does not show yet.
+	landed                   bool
+	created, updated, closed time.Time
+	timeline                 []*entry
+	reviews                  map[forgetest.Person]reviewState
+	// threads says of each whether it is resolved.
+	threads []bool
+	// owned is set if it changes owned/.
+	owned bool
+}
+
+type entryKind string
+
+const (
+	commented   entryKind = "commented"
+	labeled     entryKind = "labeled"
+	unlabeled   entryKind = "unlabeled"
+	committed   entryKind = "committed"
+	forcePushed entryKind = "head_ref_force_pushed"
+	retargeted  entryKind = "base_ref_changed"
+)
+
+type entry struct {
+	id         int64
+	kind       entryKind
+	by         forgetest.Person
+	at, edited time.Time
+	// text is a comment's, a label's name or a commit's id.
+	text string
+}
+
+func (p *pull) fromFork() bool { return p.As == forgetest.Stranger }
+
+func (h *Host) find(n queue.PullNumber) *pull {
+	if n < 1 || int(n) > len(h.pulls) {
+		return nil
+	}
+	return h.pulls[n-1]
+}
+
+func (h *Host) record(p *pull, kind entryKind, by forgetest.Person, text string) *entry {
+	e := &entry{h.nextID(), kind, by, now(), now(), text}
+	p.timeline = append(p.timeline, e)
+	return e
+}
+
+func (h *Host) changed(p *pull, action string) {
+	p.updated = now()
+	h.deliver("pull_request", object{"action": action, "number": p.number, "pull_request": h.pullJSON(p)})
+}
+
+func (h *Host) comment(p *pull, by forgetest.Person, text string) *entry {
+	e := h.record(p, commented, by, text)
+	p.updated = e.at
+	h.deliver("issue_comment", h.commentEvent(p.number, e))
+	return e
+}
+
+// label reports whether it changed anything.
+func (h *Host) label(p *pull, by forgetest.Person, label forge.Label, on bool) bool {
+	if slices.Contains(p.labels, label) == on {
+		return false
+	}
+	kind := labeled
+	if on {
+		p.labels = append(p.labels, label)
+	} else {
+		kind, p.labels = unlabeled, slices.DeleteFunc(p.labels, func(l forge.Label) bool { return l == label })
+	}
+	h.record(p, kind, by, string(label))
+	h.changed(p, string(kind))
+	return true
+}
+
+func (h *Host) end(p *pull, state forge.PullState) {
+	if p.state == forge.Open {
+		p.state, p.closed = state, now()
+		h.changed(p, "closed")
+	}
+}
+
+func (h *Host) showMerged(p *pull) {
+	if p.landed && !h.options.SlowToMerge {
+		h.end(p, forge.Merged)
+	}
+}
+
+// retarget returns GitHub's words if it refuses.
+func (h *Host) retarget(p *pull, by forgetest.Person, base string) (refusal string) {
+	switch {
+	case p.state != forge.Open:
+		return "Cannot change the base branch of a closed pull request."
+	case base == p.Base:
+		return ""
+	case h.repo.Refs()[heads+base] == "":
+		return "Proposed base branch '" + base + "' was not found"
+	case h.reaches(heads+base, p.head):
+		return "There are no new commits between base branch '" + base + "' and head branch '" + p.Branch + "'"
+	}
+	before := h.mergeBase(p)
+	p.Base = base
+	if h.mergeBase(p) != before {
+		h.diffChanged(p)
+	}
+	h.record(p, retargeted, by, "")
+	h.changed(p, "edited")
+	return ""
+}

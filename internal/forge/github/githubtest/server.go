@@ -1,0 +1,154 @@
+package githubtest
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/interlock/interlock/internal/forge/forgetest"
+)
+
+const (
+	restRoot = "/api/v3"
+	inRepo   = "/repos/{owner}/{repo}"
+	graphQL  = "POST /api/graphql"
+)
+
+// call is a request whose caller is known.
+type call struct {
+	*http.Request
+	as     forgetest.Person
+	body   []byte
+	header http.Header
+}
+
+type reply struct {
+	status int
+	body   any
+}
+
+type route struct {
+	// pattern is a method and a path, as the OpenAPI description spells it.
+	pattern string
+	serve   func(*Host, call) reply
+	// asApp is set if it takes the App's own JWT, and no token.
+	asApp bool
+}
+
+var routes = []route{
+	{"GET /user", (*Host).getUser, false},
+	{"GET /app/hook/config", (*Host).getAppHook, true},
+	{"POST /app/installations/{installation_id}/access_tokens", (*Host).createAppToken, true},
+	{"GET " + inRepo + "/installation", (*Host).getInstallation, true},
+	{"GET " + inRepo, (*Host).getRepository, false},
+	{"GET " + inRepo + "/activity", (*Host).listActivity, false},
+	{"GET " + inRepo + "/collaborators/{username}/permission", (*Host).getPermission, false},
+	{"GET " + inRepo + "/hooks", (*Host).listHooks, false},
+	{"GET " + inRepo + "/labels/{name}", (*Host).getLabel, false},
+	{"GET " + inRepo + "/branches/{branch}", (*Host).getBranch, false},
+	{"GET " + inRepo + "/rules/branches/{branch}", (*Host).listRules, false},
+	{"GET " + inRepo + "/rulesets/{ruleset_id}", (*Host).getRuleset, false},
+	{"GET " + inRepo + "/pulls", (*Host).listPulls, false},
+	{"GET " + inRepo + "/pulls/{pull_number}", onPull((*Host).getPull), false},
+	{"PATCH " + inRepo + "/pulls/{pull_number}", onPull((*Host).updatePull), false},
+	{"GET " + inRepo + "/issues/{issue_number}/timeline", onPull((*Host).listTimeline), false},
+	{"POST " + inRepo + "/issues/{issue_number}/comments", onPull((*Host).createComment), false},
+	{"PATCH " + inRepo + "/issues/comments/{comment_id}", (*Host).updateComment, false},
+	{"DELETE " + inRepo + "/issues/{issue_number}/labels/{name}", onPull((*Host).removeLabel), false},
+	{"GET " + inRepo + "/commits/{ref}/check-runs", (*Host).listCheckRuns, false},
+	{"GET " + inRepo + "/commits/{ref}/status", (*Host).getStatuses, false},
+	{"POST " + inRepo + "/statuses/{sha}", (*Host).createStatus, false},
+	{"GET " + inRepo + "/actions/runs", (*Host).listWorkflowRuns, false},
+	{"POST " + inRepo + "/actions/runs/{run_id}/cancel", (*Host).cancelWorkflowRun, false},
+}
+
+func (h *Host) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/"+repoName+".git/", h.repo)
+	mux.Handle("/"+forkName+".git/", h.fork)
+	mux.Handle(graphQL, h.serve(route{graphQL, (*Host).graphQL, false}))
+	for _, r := range routes {
+		mux.Handle(strings.Replace(r.pattern, " ", " "+restRoot, 1), h.serve(r))
+		h.unused[r.pattern] = true
+	}
+	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
+		h.t.Errorf("the fake GitHub has no %s %s", r.Method, r.URL)
+		http.NotFound(w, r)
+	})
+	return mux
+}
+
+// Unused lists the REST routes that have not yet answered a call with success.
+func (h *Host) Unused() []string {
+	defer h.lock()()
+	return slices.Sorted(maps.Keys(h.unused))
+}
+
+func (h *Host) serve(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return // the caller was killed
+		}
+		c := call{Request: r, body: body, header: w.Header()}
+		status, answer := h.answer(route, c)
+		w.Header().Set("Content-Type", "application/json; charset=utf-8")
+		if h.spec != nil && route.pattern != graphQL {
+			if err := h.spec.check(route.pattern, c, status, answer); err != nil {
+				h.t.Errorf("%s %s does not fit GitHub's description: %v", r.Method, r.URL, err)
+			}
+		}
+		if r.Method == http.MethodGet && status == http.StatusOK {
+			tag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(answer))
+			if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
+				if h.hasRealPages() {
+					w.Header().Del("Link") // with smaller ones, a caller could not tell that a page is full
+				}
+				w.WriteHeader(http.StatusNotModified)
+				return
+			}
+		}
+		w.WriteHeader(status)
+		_, _ = io.Copy(w, bytes.NewReader(answer)) // the caller may have been killed
+	}
+}
+
+func (h *Host) answer(route route, c call) (status int, body []byte) {
+	defer h.lock()()
+	_, credential, _ := strings.Cut(c.Header.Get("Authorization"), " ")
+	if !route.asApp {
+		c.as = h.identify(credential)
+	} else if signedByApp(credential) {
+		c.as = queueApp
+	}
+	var r reply
+	switch name := c.repository(); {
+	case c.as == "":
+		r = refusal(http.StatusUnauthorized, "Bad credentials")
+	case name != "/" && name != repoName && (name != forkName || !strings.HasSuffix(route.pattern, "/activity")):
+		r = notFound
+	default:
+		if c.as != queueApp {
+			c.header.Set("X-OAuth-Scopes", "repo, workflow")
+		}
+		r = route.serve(h, c)
+	}
+	if r.status < http.StatusBadRequest {
+		delete(h.unused, route.pattern)
+	}
+	return r.status, h.encode(r.body)
+}
+
+func (h *Host) encode(value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		h.t.Error(err)
+	}
+	return text
+}

@@ -1,0 +1,91 @@
+package githubtest
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+const longestDescription = 140
+
+type status struct {
+	id          int64
+	Context     forge.CheckName `json:"context"`
+	State       string          `json:"state"`
+	Description string          `json:"description"`
+	URL         string          `json:"target_url"`
+}
+
+var statusStates = map[string]forge.Conclusion{"pending": forge.Pending, "success": forge.Success, "failure": forge.Failure, "error": forge.Cancelled}
+
+// Status implements forgetest.Host. GitHub's "error" is Cancelled.
+func (h *Host) Status(commit queue.Commit) forge.Status {
+	defer h.lock()()
+	s := h.status(commit, ownStatus)
+	return forge.Status{State: statusStates[s.State], Text: s.Description, URL: s.URL}
+}
+
+// PostStatus is a commit status from a CI that makes no check runs. The state is in GitHub's words.
+func (h *Host) PostStatus(commit queue.Commit, name forge.CheckName, state string) {
+	defer h.lock()()
+	h.post(commit, status{Context: name, State: state})
+}
+
+func named(name forge.CheckName) func(status) bool {
+	return func(s status) bool { return strings.EqualFold(string(s.Context), string(name)) }
+}
+
+func (h *Host) status(commit queue.Commit, name forge.CheckName) status {
+	if i := slices.IndexFunc(h.statuses[commit], named(name)); i >= 0 {
+		return h.statuses[commit][i]
+	}
+	return status{}
+}
+
+func (h *Host) post(commit queue.Commit, s status) status {
+	s.id = h.nextID()
+	h.statuses[commit] = append(slices.DeleteFunc(h.statuses[commit], named(s.Context)), s)
+	h.deliver("status", statusJSON(s).with(object{"sha": commit}))
+	return s
+}
+
+func statusJSON(s status) object {
+	return node(s.id).with(object{"context": s.Context, "state": s.State, "description": orNull(s.Description), "target_url": orNull(s.URL), "avatar_url": nil}).
+		fill(longAgo, "created_at updated_at")
+}
+
+func (h *Host) createStatus(c call) reply {
+	var s status
+	commit := queue.Commit(c.PathValue("sha"))
+	switch err := json.Unmarshal(c.body, &s); {
+	case err != nil || statusStates[s.State] == "":
+		return invalid("state is not included in the list")
+	case h.resolve(string(commit)) != commit:
+		return noCommit(string(commit))
+	case utf8.RuneCountInString(s.Description) > longestDescription:
+		return invalid("description is too long (maximum is 140 characters)")
+	case strings.ContainsFunc(s.Description, func(r rune) bool { return utf8.RuneLen(r) == utf8.UTFMax }):
+		return invalid("description doesn't accept 4-byte Unicode")
+	}
+	return reply{http.StatusCreated, statusJSON(h.post(commit, s)).with(object{"creator": userJSON(c.as)})}
+}
+
+func (h *Host) getStatuses(c call) reply {
+	commit := h.resolve(c.PathValue("ref"))
+	if commit == "" {
+		return notFound
+	}
+	statuses, state := h.statuses[commit], "success"
+	if slices.ContainsFunc(statuses, func(s status) bool { return s.State == "failure" || s.State == "error" }) {
+		state = "failure"
+	} else if len(statuses) == 0 || slices.ContainsFunc(statuses, func(s status) bool { return s.State == "pending" }) {
+		state = "pending"
+	}
+	return ok(object{"state": state, "sha": commit, "total_count": len(statuses), "statuses": page(h, c, statuses, statusJSON),
+		"repository": repositoryJSON(repoName), "url": filler, "commit_url": filler})
+}
