@@ -1,0 +1,125 @@
+package gitea
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	sdk "code.gitea.io/sdk/gitea"
+
+	"github.com/interlock/interlock/internal/forge"
+)
+
+// pageSize is the most that Gitea gives by default. A server may be set to give less.
+const pageSize = 50
+
+// refusal is any answer but a success.
+type refusal struct {
+	status int
+	words  string
+}
+
+func (r refusal) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("the forge answered %d %s: %s", r.status, http.StatusText(r.status), r.words), ": ")
+}
+
+// refusing turns an answer into a refusal before the SDK sees it. The SDK would drop the status
+// of some and the words of others, and would follow a redirect, as a GET, to wherever it leads.
+type refusing struct {
+	next  http.RoundTripper
+	token string
+}
+
+func (t refusing) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(r)
+	if err != nil || response.StatusCode/100 == 2 {
+		return response, err
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status is enough
+	var answer struct{ Message string }
+	_ = json.Unmarshal(body, &answer) // a proxy's page is no JSON
+	words := cmp.Or(answer.Message, string(body))
+	if to := response.Header.Get("Location"); to != "" {
+		words = "it has moved to " + to
+	}
+	// Some versions quote a token that they do not know.
+	words = strings.Join(strings.Fields(strings.ReplaceAll(words, t.token, "[token]")), " ")
+	return nil, refusal{response.StatusCode, fmt.Sprintf("%.300s", words)}
+}
+
+func refused(err error, statuses ...int) bool {
+	r, ok := errors.AsType[refusal](err)
+	return ok && slices.Contains(statuses, r.status)
+}
+
+// failed says what was being done when an error came. It leaves nil alone.
+func failed(err error, doing string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	if call, ok := errors.AsType[*url.Error](err); ok {
+		err = call.Err
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(doing, args...), err)
+}
+
+// orNotFound makes ErrNotFound of a 404, unless it is the whole repository that is out of sight.
+func (a *adapter) orNotFound(ctx context.Context, err error) error {
+	if !refused(err, http.StatusNotFound) {
+		return err
+	}
+	if _, err := a.repository(ctx); err != nil {
+		return err
+	}
+	return forge.ErrNotFound
+}
+
+// get reads a path below the repository's, for the fields and parameters that the SDK lacks.
+func get[T any](ctx context.Context, a *adapter, path string, query url.Values) (T, *sdk.Response, error) {
+	var value T
+	address := a.address.JoinPath("api/v1/repos", url.PathEscape(a.owner), url.PathEscape(a.name), path)
+	address.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return value, nil, err
+	}
+	request.Header.Set("Authorization", "token "+a.settings.Token)
+	response, err := a.http.Do(request)
+	if err != nil {
+		return value, nil, err
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&value)
+	return value, &sdk.Response{Response: response}, err
+}
+
+func pageQuery(page sdk.ListOptions) url.Values {
+	return url.Values{"page": {strconv.Itoa(page.Page)}, "limit": {strconv.Itoa(page.PageSize)}}
+}
+
+// all reads every page. Few lists link to the next one, and a short page need not be the last,
+// so it goes on to an empty one unless the total says that there is no more.
+func all[T any](read func(sdk.ListOptions) ([]T, *sdk.Response, error)) ([]T, error) {
+	var items []T
+	for page := 1; ; page++ {
+		some, response, err := read(sdk.ListOptions{Page: page, PageSize: pageSize})
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, some...)
+		total, err := strconv.Atoi(response.Header.Get("X-Total-Count"))
+		// Some versions count only the page, so a full one is never taken for the last.
+		if len(some) == 0 || err == nil && len(items) >= total && len(some) < pageSize {
+			return items, nil
+		}
+	}
+}

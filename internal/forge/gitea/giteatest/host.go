@@ -1,0 +1,177 @@
+// Package giteatest is a forgetest.Host on a real Gitea, whose binary INTERLOCK_TEST_GITEA names.
+// A test binary starts one server when it is first wanted, and each test has a repository on it.
+package giteatest
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	sdk "code.gitea.io/sdk/gitea"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/gittest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Host is a repository of Org, in which Queue is an administrator. It allows manual merges and does
+// not detect them, so no pull request NeedsHead. Beyond forgetest.Host it has what only Gitea has.
+type Host struct {
+	t     testing.TB
+	name  string
+	proxy *forgetest.Proxy
+	marks marks
+	fork  sync.Once
+	// protecting guards protected, the branches that have a rule.
+	protecting sync.Mutex
+	protected  map[string]bool
+}
+
+var repositories atomic.Int64
+
+// New makes a repository.
+func New(t testing.TB) forgetest.Host {
+	t.Helper()
+	return NewHost(t)
+}
+
+// NewHost is New for a test that is about Gitea.
+func NewHost(t testing.TB) *Host {
+	t.Helper()
+	if os.Getenv(binaryVariable) == "" {
+		gittest.Need(t, "the path of Gitea's binary in "+binaryVariable)
+	}
+	if err := start(); err != nil {
+		t.Fatal(err)
+	}
+	h := &Host{t: t, name: fmt.Sprint("app", repositories.Add(1)), protected: map[string]bool{}}
+	h.Call(forgetest.Owner, http.MethodPost, "/repos/"+Org+"/"+template+"/generate", Object{"owner": Org, "name": h.name, "git_content": true, "labels": true})
+	h.Call(forgetest.Owner, http.MethodGet, "branches", nil) // until they are listed, Gitea denies that a template's branches exist
+	for person, access := range map[forgetest.Person]sdk.AccessMode{
+		forgetest.Queue: sdk.AccessModeAdmin, forgetest.Dev: sdk.AccessModeWrite, forgetest.Reviewer: sdk.AccessModeWrite, forgetest.Robot: sdk.AccessModeWrite,
+	} {
+		h.Grant(person, access)
+	}
+	h.Configure(forgetest.Options{})
+	if os.Getuid() == 0 { // git refuses a repository that another owns, and only Gitea's own git is told not to
+		h.check(os.Chown(h.Dir(), 0, nobody))
+		h.check(os.Chmod(h.Dir(), 0o775))
+	}
+	h.proxy = forgetest.NewProxy(t, h.marks.serve(t))
+	return h
+}
+
+func (h *Host) check(err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+}
+
+// Call calls the API, at a path below the repository's unless it starts with a slash, and gives the answer.
+func (h *Host) Call(as forgetest.Person, method, path string, body Object) []byte {
+	h.t.Helper()
+	if !strings.HasPrefix(path, "/") {
+		path = strings.TrimSuffix("/repos/"+h.repo()+"/"+path, "/")
+	}
+	answer, err := running.send(as, method, path, body)
+	h.check(err)
+	return answer
+}
+
+func read[T any](h *Host, path string) T {
+	h.t.Helper()
+	var value T
+	h.check(json.Unmarshal(h.Call(forgetest.Owner, http.MethodGet, path, nil), &value))
+	return value
+}
+
+func (h *Host) repo() string { return Org + "/" + h.name }
+
+// Grant makes a person a collaborator, or changes their access.
+func (h *Host) Grant(person forgetest.Person, access sdk.AccessMode) {
+	h.t.Helper()
+	h.Call(forgetest.Owner, http.MethodPut, "collaborators/"+string(person), Object{"permission": access})
+}
+
+// Token makes another token.
+func (h *Host) Token(as forgetest.Person, scopes ...sdk.AccessTokenScope) string {
+	h.t.Helper()
+	token, err := running.newToken(as, rand.Text(), scopes...)
+	h.check(err)
+	return token
+}
+
+// Kind implements forgetest.Host.
+func (h *Host) Kind() forge.Kind { return forge.Gitea }
+
+// Settings implements forgetest.Host.
+func (h *Host) Settings() forge.Settings {
+	return forge.Settings{URL: h.proxy.URL, Repo: h.repo(), Token: running.token, Status: ownStatus}
+}
+
+// Proxy implements forgetest.Host.
+func (h *Host) Proxy() *forgetest.Proxy { return h.proxy }
+
+// Dir implements forgetest.Host.
+func (h *Host) Dir() string { return filepath.Join(running.dir, "repositories", Org, h.name+".git") }
+
+// GitURL implements forgetest.Host.
+func (h *Host) GitURL(as forgetest.Person) string { return gitURL(as, h.repo()) }
+
+// ForkURL implements forgetest.Host. The fork is made at the first call, and keeps only main.
+func (h *Host) ForkURL() string {
+	h.t.Helper()
+	fork := string(forgetest.Stranger) + "/" + h.name
+	h.fork.Do(func() {
+		h.Call(forgetest.Stranger, http.MethodPost, "forks", Object{})
+		for _, branch := range read[[]sdk.Branch](h, "/repos/"+fork+"/branches?limit=50") {
+			if branch.Name != "main" {
+				h.Call(forgetest.Stranger, http.MethodDelete, "/repos/"+fork+"/branches/"+url.PathEscape(branch.Name), nil)
+			}
+		}
+	})
+	return gitURL(forgetest.Stranger, fork)
+}
+
+func gitURL(as forgetest.Person, repo string) string {
+	return strings.Replace(running.url, "//", "//"+url.UserPassword(string(as), password).String()+"@", 1) + "/" + repo + ".git"
+}
+
+// Hook implements forgetest.Host.
+func (h *Host) Hook(url, secret string) {
+	h.t.Helper()
+	h.Call(forgetest.Owner, http.MethodPost, "hooks", Object{
+		"type": "gitea", "active": true, "config": Object{"url": url, "content_type": "json", "secret": secret},
+		"events": []string{"create", "delete", "push", "fork", "status", "issues", "pull_request"}, // the last two stand for all of their kind
+	})
+}
+
+// Delivery implements forgetest.Host.
+func (h *Host) Delivery(n queue.PullNumber, secret string) (http.Header, []byte) {
+	h.t.Helper()
+	dev := Object{"login": forgetest.Dev}
+	body, err := json.Marshal(Object{
+		"action": "created", "is_pull": true, "issue": Object{"number": n}, "pull_request": Object{"number": n},
+		"comment": Object{"id": 1 << 40, "body": "/land", "user": dev}, "sender": dev, "repository": Object{"full_name": h.repo()},
+	})
+	h.check(err)
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write(body)
+	return http.Header{
+		"Content-Type": {"application/json"}, "X-Gitea-Delivery": {rand.Text()}, "X-Gitea-Signature": {hex.EncodeToString(mac.Sum(nil))},
+		"X-Gitea-Event": {"issue_comment"}, "X-Gitea-Event-Type": {"pull_request_comment"},
+	}, body
+}

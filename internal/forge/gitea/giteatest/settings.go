@@ -1,0 +1,106 @@
+package giteatest
+
+import (
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/interlock/interlock/internal/forge/forgetest"
+)
+
+// Protect implements forgetest.Host. Gitea has no rule for threads, and the one that the queue cannot
+// evaluate is any at all, when it is no administrator; ResolvedThreads and Unknowable do nothing.
+func (h *Host) Protect(branch string, rules forgetest.Rules) {
+	h.t.Helper()
+	pushers := []forgetest.Person{forgetest.Owner, forgetest.Queue}
+	if rules.LockOut {
+		pushers = pushers[:1]
+	}
+	rule := Object{
+		"rule_name": branch, "enable_push": true, "enable_push_whitelist": true, "push_whitelist_usernames": pushers,
+		"enable_force_push": true, "enable_force_push_allowlist": true, "force_push_allowlist_usernames": pushers[:1],
+		"required_approvals": rules.Approvals, "dismiss_stale_approvals": rules.DismissStale,
+		"block_on_rejected_reviews": true, "block_on_official_review_requests": rules.CodeOwners,
+		"enable_status_check": len(rules.Checks) > 0, "status_check_contexts": rules.Checks,
+	}
+	h.protecting.Lock()
+	defer h.protecting.Unlock()
+	if h.protected[branch] { // it is changed in place, so that it is never without a rule
+		h.Call(forgetest.Owner, http.MethodPatch, "branch_protections/"+url.PathEscape(branch), rule)
+		return
+	}
+	h.Call(forgetest.Owner, http.MethodPost, "branch_protections", rule)
+	h.protected[branch] = true
+}
+
+// Configure implements forgetest.Host. It undoes ManualMerges.
+func (h *Host) Configure(options forgetest.Options) {
+	h.t.Helper()
+	h.Call(forgetest.Owner, http.MethodPatch, "", Object{
+		"has_pull_requests": true, "default_delete_branch_after_merge": options.DeleteBranches,
+		"allow_manual_merge": !options.Unmarkable, "autodetect_manual_merge": false,
+	})
+	for _, held := range h.marks.hold(options.SlowToMerge) {
+		held()
+	}
+}
+
+// ManualMerges sets whether Gitea may be told of a merge, and whether it detects one. With
+// detection alone, a pull request NeedsHead.
+func (h *Host) ManualMerges(allow, detect bool) {
+	h.t.Helper()
+	h.Call(forgetest.Owner, http.MethodPatch, "", Object{"has_pull_requests": true, "allow_manual_merge": allow, "autodetect_manual_merge": detect})
+}
+
+// marks makes Gitea slow to merge, which no setting does. It stands behind the Proxy, and
+// while it is holding it accepts the calls that mark a merge, to pass them on later.
+type marks struct {
+	mu      sync.Mutex
+	holding bool
+	held    []func()
+}
+
+// hold gives the calls that are now to be made.
+func (m *marks) hold(on bool) (due []func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.holding = on; !on {
+		due, m.held = m.held, nil
+	}
+	return due
+}
+
+func (m *marks) serve(t testing.TB) (address string) {
+	gitea, err := url.Parse(running.url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	forward := httputil.NewSingleHostReverseProxy(gitea)
+	forward.ErrorLog = log.New(io.Discard, "", 0) // stories kill callers in mid-call
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !m.took(r, forward) {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (m *marks) took(r *http.Request, forward http.Handler) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.holding || r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/merge") {
+		return false
+	}
+	body, _ := io.ReadAll(r.Body) // Gitea will refuse one that was cut short
+	later := httptest.NewRequest(r.Method, r.URL.String(), strings.NewReader(string(body)))
+	later.Header = r.Header.Clone()
+	m.held = append(m.held, func() { forward.ServeHTTP(httptest.NewRecorder(), later) })
+	return true
+}

@@ -1,0 +1,52 @@
+package giteatest
+
+import (
+	"net/http"
+
+	sdk "code.gitea.io/sdk/gitea"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/forge/forgetest"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+const ownStatus = "interlock"
+
+// reported is what Gitea Actions posts, and a warning for Neutral.
+var reported = map[forge.Conclusion]sdk.CreateStatusOption{
+	forge.Pending:   {State: sdk.StatusPending, Description: "Waiting to run"},
+	forge.Success:   {State: sdk.StatusSuccess, Description: "Successful in 1s"},
+	forge.Failure:   {State: sdk.StatusFailure, Description: "Failing after 1s"},
+	forge.Cancelled: {State: sdk.StatusFailure, Description: "Has been cancelled"},
+	forge.Skipped:   {State: "skipped", Description: "Has been skipped"},
+	forge.Neutral:   {State: sdk.StatusWarning},
+}
+
+// Report implements forgetest.Host. Gitea cannot express Queued, TimedOut, Missing or a Twin other than 0.
+func (h *Host) Report(commit queue.Commit, report forgetest.Report) bool {
+	h.t.Helper()
+	status, ok := reported[report.Conclusion]
+	if !ok || report.Twin != 0 {
+		return false
+	}
+	h.Call(forgetest.Owner, http.MethodPost, "statuses/"+string(commit), Object{
+		"context": report.Name, "state": status.State, "description": status.Description, "target_url": report.URL,
+	})
+	return true
+}
+
+// Status implements forgetest.Host.
+func (h *Host) Status(commit queue.Commit) forge.Status {
+	h.t.Helper()
+	for _, status := range read[sdk.CombinedStatus](h, "commits/"+string(commit)+"/status?limit=50").Statuses {
+		if status.Context != ownStatus {
+			continue
+		}
+		state := forge.Conclusion(status.State)
+		if status.State == sdk.StatusError {
+			state = forge.Cancelled
+		}
+		return forge.Status{State: state, Text: status.Description, URL: status.TargetURL}
+	}
+	return forge.Status{}
+}

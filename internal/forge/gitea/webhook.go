@@ -1,0 +1,42 @@
+package gitea
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	sdk "code.gitea.io/sdk/gitea"
+
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func (a *adapter) Webhook(header http.Header, body []byte) (forge.Hint, error) {
+	signature := cmp.Or(header.Get("X-Gitea-Signature"), header.Get("X-Forgejo-Signature"))
+	if signed, _ := sdk.VerifyWebhookSignature(a.settings.WebhookSecret, signature, body); !signed || a.settings.WebhookSecret == "" {
+		return forge.Hint{}, forge.ErrUnverified
+	}
+	type numbered struct {
+		Number queue.PullNumber `json:"number"`
+	}
+	var delivery struct {
+		Pull   numbered     `json:"pull_request"`
+		Issue  numbered     `json:"issue"`
+		IsPull bool         `json:"is_pull"`
+		Commit queue.Commit `json:"sha"`
+		// Context is a status's. A new branch has a sha too.
+		Context string `json:"context"`
+	}
+	if err := json.Unmarshal(body, &delivery); err != nil {
+		return forge.Hint{}, fmt.Errorf("reading a webhook, whose content type must be application/json: %w", err)
+	}
+	hint := forge.Hint{Pull: delivery.Pull.Number}
+	if delivery.IsPull {
+		hint.Pull = delivery.Issue.Number
+	}
+	if delivery.Context != "" {
+		hint.Commit = delivery.Commit
+	}
+	return hint, nil
+}
