@@ -56,7 +56,7 @@ func Main() int {
 		}
 		return api.Client{URL: address, Token: strings.TrimSpace(os.Getenv("INTERLOCK_TOKEN")), User: username()}
 	}
-	root.AddCommand(demoCommand(), runCommand(), initCommand(), serveCommand(),
+	root.AddCommand(demoCommand(), runCommand(), initCommand(), doctorCommand(), serveCommand(),
 		landCommand(connect), listCommand(connect), statusCommand(connect), logsCommand(connect), cancelCommand(connect),
 		conflictsCommand(), simulateCommand())
 

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/git"
 )
 
@@ -23,13 +24,12 @@ data: ./interlock-data  # mirrors, checkouts, logs and the database
 
 queues:
   %q:
-    repo: %q
-    branch: %q
+%s    branch: %q
     strategy: merge  # or squash, rebase
 %s    # budget: 4      # checks at once; by default 4 for serve, and 1 for run
     ci:
 %s      command: %q
-      timeout: 60m
+%s      timeout: 60m
 `
 
 // guess is the usual check of a project that has a certain file.
@@ -59,18 +59,20 @@ const noGuess = "echo 'Set ci.command in interlock.yaml to the command that test
 
 func initCommand() *cobra.Command {
 	var branch, check string
+	var kind forge.Kind
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write " + config.FileName + " for the repository that you are in",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return writeConfig(cmd.Context(), branch, check) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return writeConfig(cmd.Context(), branch, check, kind) },
 	}
 	cmd.Flags().StringVar(&branch, "branch", "", "the trunk's `NAME` (default: the repository's default branch)")
 	cmd.Flags().StringVar(&check, "check", "", "the shell command `CMD` that tests a checkout (default: a guess)")
+	cmd.Flags().StringVar((*string)(&kind), "forge", "", "the `KIND` of origin's forge: github, gitlab, gitea, forgejo or none (default: a guess)")
 	return cmd
 }
 
-func writeConfig(ctx context.Context, branch, check string) error {
+func writeConfig(ctx context.Context, branch, check string, kind forge.Kind) error {
 	if err := git.CheckVersion(ctx); err != nil {
 		return err
 	}
@@ -93,6 +95,14 @@ func writeConfig(ctx context.Context, branch, check string) error {
 		setup = fmt.Sprintf("      setup: %q\n", g.setup)
 	}
 
+	home, err := findForge(ctx, repo, top, kind)
+	if err != nil {
+		return err
+	}
+	where, checks, next := fmt.Sprintf("    repo: %q\n", repo), "", "Next: `interlock run BRANCH...` lands local branches; `interlock serve`, then `interlock land BRANCH`, runs the queue."
+	if home != nil {
+		where, checks, next = home.config(), "      # checks: [ci-ok]  # in place of command and setup: the forge's own CI\n", home.advice()
+	}
 	analyzer := suggestAnalyzer(ctx, top)
 	path := filepath.Join(top, config.FileName)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
@@ -102,7 +112,7 @@ func writeConfig(ctx context.Context, branch, check string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(file, starterConfig, config.DefaultListen, nameFor(branch), repo, branch, analyzer.config, setup, g.check)
+	_, err = fmt.Fprintf(file, starterConfig, config.DefaultListen, nameFor(branch), where, branch, analyzer.config, setup, g.check, checks)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
@@ -113,7 +123,7 @@ func writeConfig(ctx context.Context, branch, check string) error {
 		fmt.Printf("Its check is: %s\n", g.check)
 	}
 	fmt.Println(analyzer.advice)
-	fmt.Println("Next: `interlock run BRANCH...` lands local branches; `interlock serve`, then `interlock land BRANCH`, runs the queue.")
+	fmt.Println(next)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -88,37 +89,53 @@ func TestAMistakeIsNamed(t *testing.T) {
 		inQueue("budgte: 4"):                  `line 5, column 5: unknown key "budgte"`,
 		inQueue("conflicts: {by: all, x: 1}"): `unknown key "x"`,
 		inQueue("conflicts: folder"):          `queues.main.conflicts: unknown analyzer "folder": use one of all, file, directory`,
-		inQueue("conflicts: {by: file, depth: 1}"):                                 "depth is an option of the analyzer directory",
-		inQueue("conflicts: []"):                                                   "the list of analyzers is empty",
-		inQueue("conflicts: {ignore: docs/}"):                                      "by: it is missing",
-		inQueue("conflicts: {by: {by: go}}"):                                       "line 5",
-		inQueue("conflicts: [go, {by: command}]"):                                  "conflicts: entry 2: the analyzer command needs a command",
-		inQueue("conflicts: [go, {by: file, path: x}]"):                            `unknown key "path"`,
-		inQueue("conflicts: [[go]]"):                                               "entry 1: an entry cannot be a list",
-		inQueue("conflicts: {by: go, always: ['a[']}"):                             `always: "a[" is not a glob`,
-		inQueue("conflicts: {by: go, ignore: ['!a']}"):                             "cannot be negated",
-		inQueue("conflicts: {by: go, timeout: 1m}"):                                "timeout is an option of the analyzer command, not of go",
-		inQueue("conflicts: scopes"):                                               "the analyzer scopes needs some",
-		inQueue("conflicts: {by: scopes, scopes: {a: {paths: a, depends_on: b}}}"): `scopes.a.depends_on: unknown scope "b": use one of a`,
-		inQueue("conflicts: {by: scopes, scopes: {a: {path: a}}}"):                 `unknown key "path"`,
-		inQueue("conflicts: {by: scopes, scopes: {a: }}"):                          "scopes.a",
-		inQueue("strategy: ff"):                                                    `queues.main.strategy: unknown strategy "ff"`,
-		inQueue("order: loose"):                                                    `queues.main.order: unknown order "loose"`,
-		inQueue("budget: 0"):                                                       "queues.main.budget: it must be from 1",
-		inQueue("budget: 2.5"):                                                     `line 5, column 13: "2.5" is not a whole number`,
-		inQueue("poll: 60"):                                                        `"60" is not a length of time with a unit`,
-		inQueue("grouping: maybe"):                                                 `line 5, column 15: "maybe"`,
-		inQueue("branch: [a]"):                                                     "line 5, column 13: a single value",
-		inQueue("repo: again"):                                                     `"repo" already defined`,
-		inQueue("") + "---\n" + inQueue(""):                                        "second document",
-		inQueue("") + "listen: 7420":                                               `listen: "7420" is not HOST:PORT`,
-		inQueue("") + "database: mysql://x":                                        "database: it must be a postgres:// URL",
-		inQueue("") + "tokens: [{name: a, role: root, token_env: T}]":              `tokens, entry 1: unknown role "root"`,
-		inQueue("") + "tokens: [{name: a, role: read}]":                            "either token_env or token_file",
-		"queues:\n  main:\n    repo: r\n":                                          "queues.main.ci.command: it is missing",
-		"queues:\n  main:\n":                                                       "queues.main.repo: it is missing",
-		"queues:\n  a/b: {repo: r}\n":                                              `queue name "a/b"`,
-		"database: postgres://me:secret@db\nqueus:\n":                              `unknown key "queus"`,
+		inQueue("conflicts: {by: file, depth: 1}"):                                                                  "depth is an option of the analyzer directory",
+		inQueue("conflicts: []"):                                                                                    "the list of analyzers is empty",
+		inQueue("conflicts: {ignore: docs/}"):                                                                       "by: it is missing",
+		inQueue("conflicts: {by: {by: go}}"):                                                                        "line 5",
+		inQueue("conflicts: [go, {by: command}]"):                                                                   "conflicts: entry 2: the analyzer command needs a command",
+		inQueue("conflicts: [go, {by: file, path: x}]"):                                                             `unknown key "path"`,
+		inQueue("conflicts: [[go]]"):                                                                                "entry 1: an entry cannot be a list",
+		inQueue("conflicts: {by: go, always: ['a[']}"):                                                              `always: "a[" is not a glob`,
+		inQueue("conflicts: {by: go, ignore: ['!a']}"):                                                              "cannot be negated",
+		inQueue("conflicts: {by: go, timeout: 1m}"):                                                                 "timeout is an option of the analyzer command, not of go",
+		inQueue("conflicts: scopes"):                                                                                "the analyzer scopes needs some",
+		inQueue("conflicts: {by: scopes, scopes: {a: {paths: a, depends_on: b}}}"):                                  `scopes.a.depends_on: unknown scope "b": use one of a`,
+		inQueue("conflicts: {by: scopes, scopes: {a: {path: a}}}"):                                                  `unknown key "path"`,
+		inQueue("conflicts: {by: scopes, scopes: {a: }}"):                                                           "scopes.a",
+		inQueue("forge: {kind: svn}"):                                                                               `queues.main.forge.kind: unknown forge "svn"`,
+		inQueue("forge: {kind: gitea, repo: a/b, token_env: T}"):                                                    "forge.url: give a web address",
+		inQueue("forge: {kind: gitea, url: 'https://me:secret@x', repo: a/b, token_env: T}"):                        "no credentials in it",
+		inQueue("forge: {kind: github, repo: app, token_env: T}"):                                                   "forge.repo: give the repository's path",
+		inQueue("forge: {kind: github, repo: a/b}"):                                                                 "either token_env or token_file",
+		inQueue("forge: {kind: github, repo: a/b, token_env: ghp_secret0a1b}"):                                      "not the token itself",
+		inQueue("forge: {kind: gitlab, repo: a/b, app: {id: 1, key_file: k}}"):                                      "only GitHub has Apps",
+		inQueue("forge: {kind: github, repo: a/b, app: {id: 1}}"):                                                   "either key_file or key_env",
+		inQueue("forge: {kind: github, repo: a/b, token_env: T, squash_message: '{{.Titel}}'}"):                     "it can use .Title",
+		inQueue("forge: {kind: github, repo: a/b, token_env: T, admission_checks: {name: x, allow: failure}}"):      `unknown conclusion "failure"`,
+		inQueue("committer: me"):                                                                                    "not a name and an address",
+		inQueue("sign: {ssh_key: a, gpg_key: b}"):                                                                   "either ssh_key or gpg_key",
+		"queues: {main: {repo: r, ci: {checks: test}}}":                                                             "the queue has no key forge",
+		"queues: {main: {repo: r, ci: {checks: test, command: c}}}":                                                 "either checks, or a command",
+		"queues: {main: {forge: {kind: github, repo: a/b, token_env: T}, ci: {checks: interlock}}}":                 "the queue's own status",
+		"queues: {main: {forge: {kind: github, repo: a/b, token_env: T}, ci: {checks: {name: x, allow: missing}}}}": "green before CI has started",
+		inQueue("strategy: ff"):                                                                                     `queues.main.strategy: unknown strategy "ff"`,
+		inQueue("order: loose"):                                                                                     `queues.main.order: unknown order "loose"`,
+		inQueue("budget: 0"):                                                                                        "queues.main.budget: it must be from 1",
+		inQueue("budget: 2.5"):                                                                                      `line 5, column 13: "2.5" is not a whole number`,
+		inQueue("poll: 60"):                                                                                         `"60" is not a length of time with a unit`,
+		inQueue("grouping: maybe"):                                                                                  `line 5, column 15: "maybe"`,
+		inQueue("branch: [a]"):                                                                                      "line 5, column 13: a single value",
+		inQueue("repo: again"):                                                                                      `"repo" already defined`,
+		inQueue("") + "---\n" + inQueue(""):                                                                         "second document",
+		inQueue("") + "listen: 7420":                                                                                `listen: "7420" is not HOST:PORT`,
+		inQueue("") + "database: mysql://x":                                                                         "database: it must be a postgres:// URL",
+		inQueue("") + "tokens: [{name: a, role: root, token_env: T}]":                                               `tokens, entry 1: unknown role "root"`,
+		inQueue("") + "tokens: [{name: a, role: read}]":                                                             "either token_env or token_file",
+		"queues:\n  main:\n    repo: r\n":                                                                           "queues.main.ci.command: it is missing",
+		"queues:\n  main:\n":                                                                                        "queues.main.repo: it is missing",
+		"queues:\n  a/b: {repo: r}\n":                                                                               `queue name "a/b"`,
+		"database: postgres://me:secret@db\nqueus:\n":                                                               `unknown key "queus"`,
 	} {
 		_, err := load(t, t.TempDir(), text)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), config.FileName) || strings.Contains(err.Error(), "secret") {
@@ -154,5 +171,21 @@ func TestEveryWayToWriteAnAnalyzer(t *testing.T) {
 		if got, err := config.ParseConflicts(text); err != nil || got.Validate() != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %v\ngot  %+v\nwant %+v", text, err, got, want)
 		}
+	}
+}
+
+func TestAForgeGivesTheRepositoryAndKeepsItsSecretsFromChecks(t *testing.T) {
+	c, err := load(t, t.TempDir(), `queues:
+  main:
+    forge: {kind: gitlab, repo: acme/shop/app.git, token_env: TOKEN, webhook_secret_env: HOOK}
+    ci: {checks: [test, {name: e2e, allow: [skipped]}]}
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	q := c.Queues["main"]
+	got := fmt.Sprint(q.Repo, q.Forge.ServesGit, q.Poll, q.Checks, c.SecretVariables())
+	if want := "https://gitlab.com/acme/shop/app.git true 10s [{test [] 0} {e2e [skipped] 0}] [TOKEN HOOK]"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

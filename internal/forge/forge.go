@@ -89,6 +89,14 @@ func (k Kind) Mention(number queue.PullNumber) string {
 	return "#" + number.String()
 }
 
+// Page is the document that sets a queue up on this forge.
+func (k Kind) Page() string {
+	if k == Forgejo {
+		k = Gitea
+	}
+	return "docs/" + string(k) + ".md"
+}
+
 // Settings is what an adapter is made from. Making one calls nothing.
 type Settings struct {
 	// URL is the web address, such as https://github.com, with no slash at the end.

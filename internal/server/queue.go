@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/interlock/interlock/internal/buildlog"
+	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/ci/checks"
 	"github.com/interlock/interlock/internal/ci/command"
 	"github.com/interlock/interlock/internal/config"
@@ -69,16 +70,20 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 	}
 	q.Analyzer = conflict.New(settings.Conflicts, q.Mirror, site)
 	site.Dir, q.Logs = filepath.Join(dir, "checkouts"), buildlog.New(filepath.Join(dir, "logs"))
-	done := func() { q.Wake(s.lifetime, pipeline.Build) }
-	if len(settings.Checks) == 0 {
-		q.Runner = command.New(command.Options{Command: settings.Command, Setup: settings.Setup, Timeout: settings.Timeout,
-			Site: site, Logs: q.Logs, Slots: &s.slots, Done: done})
-	} else {
-		q.Runner = checks.New(checks.Options{Queue: name, Checks: settings.Checks, Timeout: settings.Timeout, StartTimeout: settings.StartTimeout,
-			Poll: settings.Poll, Forge: s.forges[name], Mirror: q.Mirror, Logs: q.Logs, Logger: q.Logger, Done: done,
-			Active: func(ctx context.Context) ([]queue.BuildID, error) { return storage.Read(ctx, store, activeBuilds) }})
-	}
+	q.Runner = NewRunner(&settings, site, &s.slots, checks.Options{Queue: name, Forge: s.forges[name], Mirror: q.Mirror, Logs: q.Logs, Logger: q.Logger,
+		Done:   func() { q.Wake(s.lifetime, pipeline.Build) },
+		Active: func(ctx context.Context) ([]queue.BuildID, error) { return storage.Read(ctx, store, activeBuilds) }})
 	return q, nil
+}
+
+// NewRunner makes the CI that a queue's settings name, from the parts that are not settings.
+func NewRunner(settings *config.Queue, site command.Site, slots *command.Slots, parts checks.Options) ci.Runner {
+	if len(settings.Checks) == 0 {
+		return command.New(command.Options{Command: settings.Command, Setup: settings.Setup, Timeout: settings.Timeout,
+			Site: site, Slots: slots, Logs: parts.Logs, Done: parts.Done})
+	}
+	parts.Checks, parts.Timeout, parts.StartTimeout, parts.Poll = settings.Checks, settings.Timeout, settings.StartTimeout, settings.Poll
+	return checks.New(parts)
 }
 
 func activeBuilds(tx *storage.Tx) (ids []queue.BuildID, _ error) {

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"net/url"
 
+	"github.com/jackc/pgx/v5"
 	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the "sqlite" driver
@@ -93,6 +94,15 @@ func OpenPostgreSQL(ctx context.Context, address string) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+// PingPostgreSQL checks that a database can be reached. It changes nothing, and takes no lock.
+func PingPostgreSQL(ctx context.Context, address string) error {
+	conn, err := pgx.Connect(ctx, address)
+	if err != nil {
+		return err
+	}
+	return conn.Close(ctx)
 }
 
 func (db *DB) own(ctx context.Context) (err error) {

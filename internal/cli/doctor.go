@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/doctor"
+	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/queue"
+)
+
+func doctorCommand() *cobra.Command {
+	var d doctor.Doctor
+	var path string
+	var only queue.Name
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the config, git, the remote, the forge and CI; say how to fix each fault",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if d.Config, err = config.Load(path); err != nil {
+				return err
+			}
+			names := slices.Sorted(maps.Keys(d.Config.Queues))
+			if only != "" {
+				if err := queue.OneOf("queue", only, names...); err != nil {
+					return err
+				}
+				names = []queue.Name{only}
+			}
+			var findings []doctor.Finding
+			d.Report = func(f doctor.Finding) {
+				if f.Queue != "" && findings[len(findings)-1].Queue != f.Queue {
+					fmt.Fprintf(prose(asJSON), "\nThe queue %s\n", f.Queue)
+				}
+				findings = append(findings, f)
+				fmt.Fprint(prose(asJSON), describeFinding(f.Finding))
+			}
+			if err := d.Examine(cmd.Context(), names); err != nil {
+				return err
+			}
+			if asJSON {
+				if err := writeJSON(os.Stdout, findings); err != nil {
+					return err
+				}
+			}
+			if faults := slices.DeleteFunc(findings, func(f doctor.Finding) bool { return f.Level != forge.Fault }); len(faults) > 0 {
+				return fmt.Errorf("doctor found %s", count(len(faults), "fault"))
+			}
+			if fmt.Fprintln(prose(asJSON), "\nNo faults."); !d.CI {
+				fmt.Fprintln(prose(asJSON), "`interlock doctor --ci` also builds the trunk, twice at once.")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&path, "config", config.FileName, "the config `FILE`")
+	cmd.Flags().StringVar((*string)(&only), "queue", "", "only this `QUEUE`")
+	cmd.Flags().BoolVar(&d.CI, "ci", false, "also build the trunk twice at once, to prove that CI starts, reports and does not cancel itself")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON array of findings on stdout, and nothing else")
+	return cmd
+}
+
+func describeFinding(f forge.Finding) string {
+	text := f.Text
+	if f.Fix != "" {
+		text += "\nFix: " + f.Fix
+	}
+	return fmt.Sprintf("%-8s %s\n", f.Level, strings.ReplaceAll(printable(text), "\n", "\n         "))
+}
