@@ -1,0 +1,146 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/report"
+)
+
+// canned answers with what it was given. The tests in e2e have the real service.
+type canned struct {
+	api.Service
+	queues   []report.Queue
+	overview report.Overview
+	why      report.Why
+	insights report.Insights
+	messages []report.Message
+	freezes  []report.Freeze
+	actions  []report.Action
+	log      string
+	retried  []string
+}
+
+func (c *canned) Queues(context.Context) ([]report.Queue, error)           { return c.queues, nil }
+func (c *canned) Why(context.Context, queue.RequestID) (report.Why, error) { return c.why, nil }
+
+func (c *canned) Overview(_ context.Context, name queue.Name) (report.Overview, error) {
+	if name != "main" {
+		return report.Overview{}, &api.Error{Status: http.StatusNotFound, Message: "unknown queue " + string(name)}
+	}
+	return c.overview, nil
+}
+
+func (c *canned) Insights(context.Context, queue.Name) (report.Insights, error) {
+	return c.insights, nil
+}
+func (c *canned) Freezes(context.Context, queue.Name) ([]report.Freeze, error) { return c.freezes, nil }
+func (c *canned) Actions(context.Context, queue.Name) ([]report.Action, error) { return c.actions, nil }
+
+func (c *canned) Messages(context.Context, queue.Name) ([]report.Message, error) {
+	return c.messages, nil
+}
+
+func (c *canned) RetryMessage(_ context.Context, actor queue.Actor, _ queue.Name, topic string, subject int64) ([]report.Message, error) {
+	c.retried = append(c.retried, fmt.Sprint(actor, " ", topic, "/", subject))
+	return nil, nil
+}
+
+func (c *canned) Log(_ context.Context, w io.Writer, _ queue.Name, _ queue.BuildID, _ bool) error {
+	_, err := io.WriteString(w, c.log)
+	return err
+}
+
+// saying has some text in every place that a user, a forge or a check can fill.
+func saying(text string) *canned {
+	at, actor := time.Now(), queue.Actor(text)
+	q := report.Queue{Name: "main", Repo: text, Branch: text, Health: queue.Red, Message: text + "\n" + text, RedBuild: 1, Budget: 2,
+		Hold: text, Warning: text, Stalled: true, Stop: &report.Stop{Text: text}, Independent: []queue.RequestID{"main/1"}}
+	mention := report.Mention{ID: "main/1", Ref: text, State: report.Landed}
+	builds := []report.Build{{ID: 1, Result: queue.BuildRed, Text: text, URL: "javascript:alert(1)", Size: 1, Holds: []report.Mention{mention}, StartedAt: at, EndedAt: at}}
+	o := inFlight(3, func(n int) []int { return map[int][]int{2: {1}}[n] })
+	for i := range o.Live {
+		r := &o.Live[i]
+		r.Ref, r.Message, r.AskedBy, r.Everything = text, text+"\n"+text, actor, text
+		r.Pull, r.History = &report.Pull{Number: 7, Title: text, URL: "javascript:alert(1)"}, []report.Event{{At: at, Text: text}}
+	}
+	o.Queue, o.Builds = q, builds
+	passes := []report.Pass{{Mention: mention, Why: text}}
+	return &canned{queues: []report.Queue{q, q}, overview: o, log: text,
+		why: report.Why{Request: o.Live[0], Builds: builds, Verdict: text, Passed: passes, PassedBy: passes,
+			Dependencies: []report.Dependency{{Mention: mention, Keys: []queue.Key{queue.Key(text)}, Why: text}}},
+		insights: report.Insights{Queue: "main", Tally: report.Tally{Landed: 1}, Days: []report.Day{{Date: at}},
+			Bottlenecks: []report.Bottleneck{{Key: queue.Key(text), Batches: 1}}},
+		messages: []report.Message{{Topic: "merge", Subject: 4, Error: text, SetAside: true}},
+		freezes:  []report.Freeze{{Reason: text, Starts: at, Ends: at}}, actions: []report.Action{{At: at, Text: text}}}
+}
+
+func idOf(n int) queue.RequestID { return queue.Name("main").ID(queue.RequestNumber(n)) }
+
+// inFlight numbers its requests from 1.
+func inFlight(count int, after func(n int) []int) report.Overview {
+	o := report.Overview{Queue: report.Queue{Name: "main", Health: queue.Green, Budget: 4}}
+	for n := 1; n <= count; n++ {
+		o.Live = append(o.Live, report.Request{ID: idOf(n), Queue: "main", Ref: fmt.Sprint("change-", n), State: report.Queued,
+			Priority: queue.Normal, Message: "waiting for a build", Estimate: "in about 25 min", AcceptedAt: time.Now()})
+		node := report.Node{ID: idOf(n)}
+		for _, earlier := range after(n) {
+			node.After = append(node.After, idOf(earlier))
+		}
+		o.Graph = append(o.Graph, node)
+	}
+	return o
+}
+
+func chain(n int) []int     { return []int{n - 1}[:min(n-1, 1)] }
+func independent(int) []int { return nil }
+
+// handlerFor has a token for each role, which is named after it and is ROLE-secret.
+func handlerFor(t testing.TB, service api.Service, roles ...config.Role) http.Handler {
+	var tokens []config.Token
+	for _, role := range roles {
+		variable := "TOKEN_" + string(role)
+		t.Setenv(variable, string(role)+"-secret")
+		tokens = append(tokens, config.Token{Name: queue.Actor(role), Role: role, Secret: config.Secret{Env: variable}})
+	}
+	access, err := api.NewAccess(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, tokens)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return NewHandler(service, access)
+}
+
+// call takes a request such as "POST /path", a form, and headers such as "Name: value".
+func call(h http.Handler, request, form string, headers ...string) *httptest.ResponseRecorder {
+	method, path, _ := strings.Cut(request, " ")
+	r := httptest.NewRequest(method, path, strings.NewReader(form))
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	r.Host = "localhost"
+	for _, header := range headers {
+		if name, value, _ := strings.Cut(header, ": "); name == "Host" {
+			r.Host = value
+		} else {
+			r.Header.Set(name, value)
+		}
+	}
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, r)
+	return w
+}
+
+func want[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}

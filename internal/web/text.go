@@ -1,0 +1,100 @@
+package web
+
+import (
+	"fmt"
+	"html/template"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/report"
+)
+
+var functions = template.FuncMap{
+	"stamp":      func(t time.Time) int64 { return t.UnixMilli() },
+	"minute":     func(t time.Time) time.Time { return t.Round(time.Minute) },
+	"utc":        func(t time.Time) string { return t.UTC().Format("2 Jan 15:04 MST") },
+	"took":       func(from, to time.Time) string { return span(to.Sub(from).Seconds()) },
+	"span":       span,
+	"percent":    func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) },
+	"number":     number,
+	"word":       word,
+	"result":     func(s queue.BuildState) string { return strings.ReplaceAll(string(s), "_", " ") },
+	"holds":      holds,
+	"firstLine":  func(message string) string { line, _, _ := strings.Cut(message, "\n"); return line },
+	"otherLines": func(message string) string { _, rest, _ := strings.Cut(message, "\n"); return plain(rest) },
+	"priorities": func() []queue.Priority { return []queue.Priority{queue.Hotfix, queue.High, queue.Normal, queue.Low} },
+}
+
+// visible swaps each character that would act, and not show, for one that shows. All that is rendered passes through it.
+func visible(text string) string {
+	const controlPictures = '␀'
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t':
+			return r
+		case r == '\r':
+			return -1
+		case r < ' ':
+			return controlPictures + r
+		case r > '~' && (unicode.IsControl(r) || r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// plain is a check's output without its colours, and with only the last state of a line that was redrawn.
+// It goes line by line, so that an escape code that never ends hides no more than its line.
+func plain(output string) string {
+	lines := strings.Split(strings.ToValidUTF8(output, "\ufffd"), "\n")
+	for i, line := range lines {
+		line = strings.TrimRight(ansi.Strip(line), "\r")
+		lines[i] = line[strings.LastIndexByte(line, '\r')+1:]
+	}
+	return strings.Join(lines, "\n")
+}
+
+// span words some seconds, as static/clock.js does.
+func span(seconds float64) string {
+	switch s := int(seconds + 0.5); {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm %02ds", s/60, s%60)
+	case s < 86400:
+		return fmt.Sprintf("%dh %02dm", s/3600, s/60%60)
+	default:
+		return fmt.Sprintf("%dd %dh", s/86400, s/3600%24)
+	}
+}
+
+func number(id queue.RequestID) queue.RequestNumber {
+	_, n, _ := id.Split() // the service gives only sound ids
+	return n
+}
+
+// word is a request's state, except where "landed" would mislead.
+func word(r *report.Request) string {
+	switch {
+	case r.Reason == queue.AlreadyApplied:
+		return "no change"
+	case r.DryRun:
+		return "would land"
+	}
+	return string(r.State)
+}
+
+// holds names what a build holds, in a few words.
+func holds(b *report.Build) string {
+	switch {
+	case len(b.Holds) == 0:
+		return "trunk"
+	case b.Size > 1:
+		return fmt.Sprintf("%s +%d", b.Holds[0].Ref, b.Size-1)
+	}
+	return b.Holds[0].Ref
+}
