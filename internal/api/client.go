@@ -9,13 +9,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/interlock/interlock/internal/queue"
-	"github.com/interlock/interlock/internal/report"
 )
 
 // Client is the Service of a server elsewhere. The server decides who the actor
@@ -79,69 +77,42 @@ func call[Out any](ctx context.Context, c Client, method, path string, body []by
 	return out, nil
 }
 
-// Queues implements Service.
-func (c Client) Queues(ctx context.Context) ([]report.Queue, error) {
-	return call[[]report.Queue](ctx, c, http.MethodGet, "/queues", nil)
+func encode[Body Land | Window | Reprioritize | PauseReason](body Body) []byte {
+	text, _ := json.Marshal(body) // none holds anything that JSON cannot
+	return text
 }
 
-// Land implements Service.
-func (c Client) Land(ctx context.Context, _ queue.Actor, ask Land) ([]report.Request, error) {
-	body, err := json.Marshal(ask)
+// queueNamed is the name itself or, for none, the server's only queue.
+func (c Client) queueNamed(ctx context.Context, name queue.Name, cure string) (queue.Name, error) {
+	if name != "" {
+		return name, name.Validate()
+	}
+	queues, err := c.Queues(ctx)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return call[[]report.Request](ctx, c, http.MethodPost, "/requests", body)
-}
-
-// Requests implements Service.
-func (c Client) Requests(ctx context.Context, f Filter) ([]report.Request, error) {
-	numbers := make([]string, len(f.Numbers))
-	for i, n := range f.Numbers {
-		numbers[i] = strconv.FormatInt(n, 10)
+	if len(queues) != 1 {
+		return "", fmt.Errorf("there are %d queues, so %s", len(queues), cure)
 	}
-	query := url.Values{"queue": {string(f.Queue)}, "all": {strconv.FormatBool(f.All)}, "brief": {strconv.FormatBool(f.Brief)}, "numbers": {strings.Join(numbers, ",")}}
-	return call[[]report.Request](ctx, c, http.MethodGet, "/requests?"+query.Encode(), nil)
+	return queues[0].Name, nil
 }
 
-// Request implements Service.
-func (c Client) Request(ctx context.Context, id queue.RequestID) (report.Request, error) {
-	return c.onRequest(ctx, http.MethodGet, id, "")
-}
-
-// Cancel implements Service.
-func (c Client) Cancel(ctx context.Context, _ queue.Actor, id queue.RequestID) (report.Request, error) {
-	return c.onRequest(ctx, http.MethodPost, id, "/cancel")
+func onQueue[Out any](ctx context.Context, c Client, method string, name queue.Name, suffix string, body []byte) (none Out, _ error) {
+	name, err := c.queueNamed(ctx, name, "name one with --queue")
+	if err != nil {
+		return none, err
+	}
+	return call[Out](ctx, c, method, "/queues/"+string(name)+suffix, body)
 }
 
 // onRequest calls a request's route. A bare number will do where there is one queue.
-func (c Client) onRequest(ctx context.Context, method string, id queue.RequestID, suffix string) (report.Request, error) {
+func onRequest[Out any](ctx context.Context, c Client, method string, id queue.RequestID, suffix string, body []byte) (none Out, _ error) {
 	name, number, err := id.Split()
+	if err == nil {
+		name, err = c.queueNamed(ctx, name, fmt.Sprintf("give the whole id, QUEUE/%d", number))
+	}
 	if err != nil {
-		return report.Request{}, err
+		return none, err
 	}
-	if name == "" {
-		queues, err := c.Queues(ctx)
-		if err != nil {
-			return report.Request{}, err
-		}
-		if len(queues) != 1 {
-			return report.Request{}, fmt.Errorf("there are %d queues, so give the whole id, QUEUE/%d", len(queues), number)
-		}
-		name = queues[0].Name
-	}
-	if err := name.Validate(); err != nil {
-		return report.Request{}, err
-	}
-	return call[report.Request](ctx, c, method, "/requests/"+string(name.ID(number))+suffix, nil)
-}
-
-// Log implements Service.
-func (c Client) Log(ctx context.Context, w io.Writer, name queue.Name, build queue.BuildID, follow bool) error {
-	answer, err := c.send(ctx, http.MethodGet, fmt.Sprintf("/queues/%s/builds/%d/log?follow=%t", url.PathEscape(string(name)), build, follow), nil)
-	if err != nil {
-		return err
-	}
-	defer answer.Close()
-	_, err = io.Copy(w, answer)
-	return err
+	return call[Out](ctx, c, method, "/requests/"+string(name.ID(number))+suffix, body)
 }

@@ -37,10 +37,8 @@ type logInput struct {
 	Follow bool          `query:"follow" doc:"Keep the answer open until the build ends."`
 }
 
-type messagePath struct {
-	Queue   queue.Name `path:"queue"`
-	Topic   string     `path:"topic"`
-	Subject int64      `path:"subject"`
+type commitPath struct {
+	Commit queue.Commit `path:"commit"`
 }
 
 type route struct {
@@ -80,17 +78,17 @@ func NewHandler(backend Backend, access Access) http.Handler {
 		func(ctx context.Context, actor queue.Actor, in *requestPath) (report.Request, error) {
 			return backend.Cancel(ctx, actor, in.Queue.ID(in.Number))
 		})
-	handle(api, route{"list-messages", http.MethodGet, "/queues/{queue}/messages", config.Read, "List the messages that are failing or set aside"},
-		func(ctx context.Context, _ queue.Actor, in *queuePath) ([]report.Message, error) {
-			return backend.Messages(ctx, in.Queue)
+	handle(api, route{"explain-request", http.MethodGet, "/requests/{queue}/{number}/why", config.Read, "Explain a request"},
+		func(ctx context.Context, _ queue.Actor, in *requestPath) (report.Why, error) {
+			return backend.Why(ctx, in.Queue.ID(in.Number))
 		})
-	handle(api, route{"retry-message", http.MethodPost, "/queues/{queue}/messages/{topic}/{subject}/retry", config.Admin, "Retry a message that was set aside"},
-		func(ctx context.Context, actor queue.Actor, in *messagePath) ([]report.Message, error) {
-			if err := backend.RetryMessage(ctx, actor, in.Queue, in.Topic, in.Subject); err != nil {
-				return nil, err
-			}
-			return backend.Messages(ctx, in.Queue)
+	handle(api, route{"trace-commit", http.MethodGet, "/commits/{commit}/why", config.Read, "Explain the request that landed a commit"},
+		func(ctx context.Context, _ queue.Actor, in *commitPath) (report.Why, error) {
+			return backend.Trace(ctx, in.Commit)
 		})
+	handleQueue(api, "get-overview", "/overview", "Read a queue at a glance", backend.Overview)
+	handleQueue(api, "get-insights", "/insights", "Read how a queue has fared lately", backend.Insights)
+	handleControls(api, backend)
 	handleLog(api, backend)
 	outer := http.NewServeMux()
 	outer.Handle("/", access.guard(mux))

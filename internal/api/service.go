@@ -20,15 +20,44 @@ type Service interface {
 	Cancel(ctx context.Context, actor queue.Actor, id queue.RequestID) (report.Request, error)
 	// Log writes a build's log so far or, with follow, until the build ends.
 	Log(ctx context.Context, w io.Writer, name queue.Name, build queue.BuildID, follow bool) error
+
+	Why(ctx context.Context, id queue.RequestID) (report.Why, error)
+	// Trace explains the request that landed a commit, which may be abbreviated.
+	Trace(ctx context.Context, commit queue.Commit) (report.Why, error)
+	Overview(ctx context.Context, name queue.Name) (report.Overview, error)
+	Insights(ctx context.Context, name queue.Name) (report.Insights, error)
+	Controls
 }
 
-// Backend is a Service that can also be operated.
+// Controls is what an operator can do. Each is recorded with its actor.
+type Controls interface {
+	// Retry queues a rejected or cancelled request again, with its stack, if its head has not moved.
+	Retry(ctx context.Context, actor queue.Actor, id queue.RequestID) ([]report.Request, error)
+	Prioritize(ctx context.Context, actor queue.Actor, id queue.RequestID, priority queue.Priority) (report.Request, error)
+	Pause(ctx context.Context, actor queue.Actor, name queue.Name, reason string) (report.Queue, error)
+	Resume(ctx context.Context, actor queue.Actor, name queue.Name) (report.Queue, error)
+	Freezes(ctx context.Context, name queue.Name) ([]report.Freeze, error)
+	Freeze(ctx context.Context, actor queue.Actor, name queue.Name, window Window) ([]report.Freeze, error)
+	Unfreeze(ctx context.Context, actor queue.Actor, name queue.Name, id queue.FreezeID) ([]report.Freeze, error)
+	Messages(ctx context.Context, name queue.Name) ([]report.Message, error)
+	RetryMessage(ctx context.Context, actor queue.Actor, name queue.Name, topic string, subject int64) ([]report.Message, error)
+	// Actions lists the latest that people asked of a queue, newest first.
+	Actions(ctx context.Context, name queue.Name) ([]report.Action, error)
+}
+
+// Backend is a Service that forges can also call.
 type Backend interface {
 	Service
-	Messages(ctx context.Context, name queue.Name) ([]report.Message, error)
-	RetryMessage(ctx context.Context, actor queue.Actor, name queue.Name, topic string, subject int64) error
 	// Webhook takes a forge's delivery, which proves itself by its signature.
 	Webhook(name queue.Name, header http.Header, body []byte) error
+}
+
+// Window is a freeze to add.
+type Window struct {
+	From   string `json:"from" doc:"22:00 for every day, Fri 16:00 for every week, or 2026-12-24 12:00 for once."`
+	To     string `json:"to" doc:"In the same form."`
+	Zone   string `json:"zone" example:"Europe/Berlin"`
+	Reason string `json:"reason,omitempty" maxLength:"1000"`
 }
 
 // Land asks for refs to be landed.
@@ -45,6 +74,7 @@ type Filter struct {
 	Queue   queue.Name `query:"queue" doc:"Only this queue's."`
 	All     bool       `query:"all" doc:"Finished requests too."`
 	Numbers []int64    `query:"numbers" doc:"Only these, live or not, in this order. They are the N of QUEUE/N."`
+	Limit   int        `query:"limit" minimum:"0" doc:"With all: only the latest so many of each queue."`
 	Brief   bool       `query:"brief" doc:"Leave depends_on empty, which is much cheaper in a full queue."`
 }
 

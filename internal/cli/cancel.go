@@ -14,20 +14,26 @@ import (
 func cancelCommand(connect connector) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "cancel ID",
-		Short: "Take a request out of its queue; exit 1 if it is too late",
-		Args:  oneID,
+		Use:               "cancel ID",
+		Short:             "Take a request out of its queue; exit 1 if it is too late",
+		Args:              oneID,
+		ValidArgsFunction: connect.completeIDs(liveRequest),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r, err := connect().Cancel(cmd.Context(), "", queue.RequestID(args[0]))
-			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusConflict {
-				return notLanded{refusal.Message}
-			}
 			if err != nil {
-				return err
+				return refusedAsNotLanded(err)
 			}
 			return printRequests([]report.Request{r}, asJSON)
 		},
 	}
 	addJSONFlag(cmd, &asJSON)
 	return cmd
+}
+
+// refusedAsNotLanded gives exit status 1 to a call that was right in itself, but came too late or too soon.
+func refusedAsNotLanded(err error) error {
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusConflict {
+		return notLanded{refusal.Message}
+	}
+	return err
 }

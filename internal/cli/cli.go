@@ -56,9 +56,24 @@ func Main() int {
 		}
 		return api.Client{URL: address, Token: strings.TrimSpace(os.Getenv("INTERLOCK_TOKEN")), User: username()}
 	}
-	root.AddCommand(demoCommand(), runCommand(), initCommand(), doctorCommand(), serveCommand(),
-		landCommand(connect), listCommand(connect), statusCommand(connect), logsCommand(connect), cancelCommand(connect),
-		conflictsCommand(), simulateCommand())
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Getting started", []*cobra.Command{demoCommand(), runCommand(), initCommand(), doctorCommand(), serveCommand()}},
+		{"Requests", []*cobra.Command{landCommand(connect), listCommand(connect), watchCommand(connect), statusCommand(connect), whyCommand(connect),
+			logsCommand(connect), cancelCommand(connect), retryCommand(connect), priorityCommand(connect)}},
+		{"Operating a queue", []*cobra.Command{pauseCommand(connect), resumeCommand(connect), freezeCommand(connect), unfreezeCommand(connect),
+			actionsCommand(connect), messagesCommand(connect)}},
+		{"Looking ahead", []*cobra.Command{conflictsCommand(), simulateCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	addCompletions(root, connect)
 
 	err := root.ExecuteContext(ctx)
 	if err == nil {
@@ -98,11 +113,11 @@ func addJSONFlag(cmd *cobra.Command, target *bool) {
 	cmd.Flags().BoolVar(target, "json", false, "print one JSON array of requests on stdout, and nothing else")
 }
 
-func writeJSON[T any](w io.Writer, items []T) error {
+func writeJSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(items)
+	return encoder.Encode(value)
 }
 
 // prose is where text for people goes: stdout, unless JSON has that.

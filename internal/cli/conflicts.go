@@ -41,6 +41,7 @@ func conflictsCommand() *cobra.Command {
 		Short: "Show what each branch affects, which of them conflict, and why",
 		Example: `  interlock conflicts --conflicts go fix-login new-search
   interlock conflicts --conflicts '{by: command, command: ./affected.sh}' --json fix-login new-search`,
+		ValidArgsFunction: completeBranches,
 		RunE: func(cmd *cobra.Command, refs []string) error {
 			if len(refs) == 0 {
 				return errors.New("name the branches to compare")

@@ -17,8 +17,9 @@ func landCommand(connect connector) *cobra.Command {
 	var ask api.Land
 	var wait, asJSON bool
 	cmd := &cobra.Command{
-		Use:   "land [REF|PR...]",
-		Short: "Ask the server to land branches or pull requests; by default, the branch that you are on",
+		Use:               "land [REF|PR...]",
+		Short:             "Ask the server to land branches or pull requests; by default, the branch that you are on",
+		ValidArgsFunction: completeBranches,
 		RunE: func(cmd *cobra.Command, refs []string) error {
 			ask.Refs = refs
 			return land(cmd.Context(), connect(), ask, wait, asJSON)
@@ -53,13 +54,18 @@ func land(ctx context.Context, service api.Service, ask api.Land, wait, asJSON b
 	if head := requests[0].Head; localHead != "" && string(head) != localHead {
 		fmt.Fprintf(os.Stderr, "Warning: the request is for %s, which the queue's repository has, not for your HEAD; push, then land again.\n", head.Short())
 	}
+	return follow(ctx, service, requests, wait, asJSON)
+}
+
+// follow prints new requests or, with wait, shows them until they have ended.
+func follow(ctx context.Context, service api.Service, requests []report.Request, wait, asJSON bool) error {
 	if !wait {
 		return printRequests(requests, asJSON)
 	}
 
 	out := prose(asJSON)
 	w := watch{service: service, requests: requests, progress: newProgress(out, requests, true)}
-	err = w.wait(ctx, func() bool { return false })
+	err := w.wait(ctx, func() bool { return false })
 	if ctx.Err() != nil {
 		return notLanded{"stopped waiting; the requests stay queued, and `interlock cancel` takes one out"}
 	}

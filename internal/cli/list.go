@@ -34,7 +34,9 @@ func listCommand(connect connector) *cobra.Command {
 			}
 			for _, q := range queues {
 				if filter.Queue == "" || filter.Queue == q.Name {
-					warnAbout(&q)
+					for _, line := range warnings(&q) {
+						fmt.Println(line)
+					}
 				}
 			}
 			switch {
@@ -50,21 +52,27 @@ func listCommand(connect connector) *cobra.Command {
 	}
 	cmd.Flags().StringVar((*string)(&filter.Queue), "queue", "", "only this `QUEUE`")
 	cmd.Flags().BoolVar(&filter.All, "all", false, "finished requests too")
+	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "with --all, only the latest `N` of each queue")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
 
-func warnAbout(q *report.Queue) {
-	if q.Health == queue.Red {
-		sentence, _, _ := strings.Cut(q.Message, "\n")
-		fmt.Printf("The trunk of %s is red at %s: %s.\n", q.Name, q.Tip.Short(), printable(sentence))
+// warnings is a line for each thing that is amiss with a queue as a whole.
+func warnings(q *report.Queue) (lines []string) {
+	say := func(is bool, line string) {
+		if is {
+			lines = append(lines, strings.ReplaceAll(printable(line), "\n", " "))
+		}
 	}
-	if q.Warning != "" {
-		fmt.Printf("In the queue %s, %s.\n", q.Name, q.Warning)
+	sentence, _, _ := strings.Cut(q.Message, "\n")
+	say(q.Health == queue.Red, fmt.Sprintf("The trunk of %s is red at %s: %s.", q.Name, q.Tip.Short(), sentence))
+	if q.Stop != nil {
+		say(true, describeStop(q))
 	}
-	if q.Hold != "" {
-		fmt.Printf("The queue %s is held: %s\n", q.Name, printable(q.Hold))
-	}
+	say(q.Warning != "", fmt.Sprintf("In the queue %s, %s.", q.Name, q.Warning))
+	say(q.Hold != "", fmt.Sprintf("The queue %s is held: %s", q.Name, q.Hold))
+	say(q.Stalled, fmt.Sprintf("The queue %s has stalled: it is long since anything landed or was rejected.", q.Name))
+	return lines
 }
 
 func printRequests(requests []report.Request, asJSON bool) error {

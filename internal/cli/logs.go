@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,22 +18,29 @@ import (
 )
 
 func logsCommand(connect connector) *cobra.Command {
-	var follow bool
+	var follow, raw bool
 	var build queue.BuildID
 	cmd := &cobra.Command{
-		Use:   "logs ID",
-		Short: "Print the log that explains a request: of the build that decided it or is running it, or of the red trunk",
-		Args:  oneID,
+		Use:               "logs ID",
+		Short:             "Print the log that explains a request: of the build that decided it or is running it, or of the red trunk",
+		Args:              oneID,
+		ValidArgsFunction: connect.completeIDs(anyRequest),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return logs(cmd.Context(), connect(), queue.RequestID(args[0]), build, follow)
+			if raw {
+				return logs(cmd.Context(), connect(), os.Stdout, queue.RequestID(args[0]), build, follow)
+			}
+			out := &textWriter{w: os.Stdout}
+			defer out.flush()
+			return logs(cmd.Context(), connect(), out, queue.RequestID(args[0]), build, follow)
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the build ends; if there is none yet, wait for one")
 	cmd.Flags().Int64Var((*int64)(&build), "build", 0, "print the log of build `N` instead")
+	cmd.Flags().BoolVar(&raw, "raw", false, "print the bytes as they are, escape codes and all")
 	return cmd
 }
 
-func logs(ctx context.Context, service api.Service, id queue.RequestID, build queue.BuildID, follow bool) error {
+func logs(ctx context.Context, service api.Service, out io.Writer, id queue.RequestID, build queue.BuildID, follow bool) error {
 	for {
 		r, err := service.Request(ctx, id)
 		if err != nil {
@@ -40,7 +50,7 @@ func logs(ctx context.Context, service api.Service, id queue.RequestID, build qu
 			build = explaining(&r)
 		}
 		if build != 0 {
-			return service.Log(ctx, os.Stdout, r.Queue, build, follow)
+			return service.Log(ctx, out, r.Queue, build, follow)
 		}
 		if !follow || r.State.Ended() {
 			fmt.Fprintf(os.Stderr, "%s has no log, since no check has run on it: %s\n", r.ID, printable(r.Sentence()))
@@ -63,3 +73,21 @@ func explaining(r *report.Request) queue.BuildID {
 	}
 	return r.Build
 }
+
+// textWriter passes whole lines through printable, so that no escape code is split between two writes.
+type textWriter struct {
+	w       io.Writer
+	pending []byte
+}
+
+func (t *textWriter) Write(p []byte) (int, error) {
+	// A progress bar redraws its line after a carriage return, and so becomes a line for each step.
+	t.pending = append(t.pending, p...)
+	end := bytes.LastIndexByte(t.pending, '\n') + 1
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(t.pending[:end]))
+	t.pending = t.pending[end:]
+	_, err := io.WriteString(t.w, printable(lines))
+	return len(p), err
+}
+
+func (t *textWriter) flush() { _, _ = io.WriteString(t.w, printable(string(t.pending))) }

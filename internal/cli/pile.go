@@ -38,6 +38,8 @@ type pile struct {
 	configPath string
 	// discardLogs is for when nobody will want the whole log of a failure.
 	discardLogs bool
+	// exhibit, if set, is given the server before anything is queued. What it returns is called after the summary.
+	exhibit func(*server.Server) (finish func(), _ error)
 }
 
 var notInNames = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
@@ -74,6 +76,13 @@ func (p *pile) land(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+	if p.exhibit != nil {
+		finish, err := p.exhibit(s)
+		if err != nil {
+			return err
+		}
+		defer finish()
+	}
 	requests, err := s.Land(ctx, api.LocalActor(username()), api.Land{Refs: p.refs, Stack: p.stack})
 	if err == nil {
 		err = s.Start(ctx)

@@ -35,6 +35,7 @@ func runCommand() *cobra.Command {
 		Short: "Land these branches and exit: no server, and no config file needed",
 		Example: `  interlock run --check 'go test ./...' fix-login new-search
   interlock run --setup 'npm ci' --check 'npm test' --budget 4 --strategy squash --worktrees`,
+		ValidArgsFunction: completeBranches,
 		RunE: func(cmd *cobra.Command, refs []string) error {
 			p, err := f.pile(cmd.Context(), refs)
 			if err != nil {
@@ -109,8 +110,8 @@ func (f *runFlags) target(ctx context.Context) (*pile, error) {
 	if err := f.override(&p.settings); err != nil {
 		return nil, err
 	}
-	// The forge's rules and its CI are for the server.
-	p.settings.Repo, p.settings.Forge, p.settings.Checks = remote, nil, nil
+	// The forge's rules, its CI and the freezes are for the server.
+	p.settings.Repo, p.settings.Forge, p.settings.Checks, p.settings.Freezes = remote, nil, nil, nil
 	p.settings.Branch, p.tip, err = remote.Trunk(ctx, p.settings.Branch)
 	return p, err
 }

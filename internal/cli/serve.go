@@ -15,26 +15,35 @@ import (
 
 	"github.com/interlock/interlock/internal/api"
 	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/server"
 )
 
 func serveCommand() *cobra.Command {
-	var path string
+	var path, format string
 	var verbose bool
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Run the queues of a config file, and their HTTP API",
+		Short: "Run the queues of a config file, with their dashboard and HTTP API",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			level := slog.LevelInfo
 			if verbose {
 				level = slog.LevelDebug
 			}
-			return serve(cmd.Context(), path, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+			if err := queue.OneOf("log format", format, "text", "json"); err != nil {
+				return err
+			}
+			options := &slog.HandlerOptions{Level: level}
+			if format == "json" {
+				return serve(cmd.Context(), path, slog.New(slog.NewJSONHandler(os.Stderr, options)))
+			}
+			return serve(cmd.Context(), path, slog.New(slog.NewTextHandler(os.Stderr, options)))
 		},
 	}
 	cmd.Flags().StringVar(&path, "config", config.FileName, "the config `FILE`")
 	cmd.Flags().BoolVar(&verbose, "verbose", false, "log each message between stages")
+	cmd.Flags().StringVar(&format, "log-format", "text", "log each line as `text` or as json")
 	return cmd
 }
 
@@ -66,11 +75,8 @@ func serve(ctx context.Context, path string, logger *slog.Logger) (err error) {
 		return err
 	}
 
-	const headerTimeout, drainTimeout = 10 * time.Second, 2 * time.Second
-	web := &http.Server{Handler: api.NewHandler(s, access), ReadHeaderTimeout: headerTimeout,
-		BaseContext: func(net.Listener) context.Context { return ctx }}
-	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
+	failed, stop := serveHTTP(ctx, listener, s.Handler(access))
+	defer stop()
 	logger.Info("ready", "url", "http://"+listener.Addr().String(), "queues", len(settings.Queues), "data", settings.Data)
 	select {
 	case err := <-failed:
@@ -78,10 +84,22 @@ func serve(ctx context.Context, path string, logger *slog.Logger) (err error) {
 	case <-ctx.Done():
 	}
 	logger.Info("stopping; what is unfinished goes on at the next start")
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-	defer cancel()
-	if web.Shutdown(draining) != nil {
-		return web.Close()
-	}
 	return nil
+}
+
+// serveHTTP serves until stop is called, which ends the live streams and gives other calls a moment to finish.
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) (_ <-chan error, stop func()) {
+	const headerTimeout, drainTimeout = 10 * time.Second, 2 * time.Second
+	ctx, endStreams := context.WithCancel(ctx)
+	web := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, BaseContext: func(net.Listener) context.Context { return ctx }}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	return failed, func() {
+		endStreams()
+		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+		defer cancel()
+		if web.Shutdown(draining) != nil {
+			web.Close()
+		}
+	}
 }

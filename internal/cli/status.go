@@ -15,9 +15,10 @@ import (
 func statusCommand(connect connector) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "status ID",
-		Short: "Show where a request stands, and its history",
-		Args:  oneID,
+		Use:               "status ID",
+		Short:             "Show where a request stands, and its history",
+		Args:              oneID,
+		ValidArgsFunction: connect.completeIDs(anyRequest),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r, err := connect().Request(cmd.Context(), queue.RequestID(args[0]))
 			if err != nil {

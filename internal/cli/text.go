@@ -37,6 +37,25 @@ func count(n int, noun string) string {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(f.Fd()) && os.Getenv("TERM") != "dumb" }
 
+// title is a request's ref and, for a pull request, its title, on one line.
+func title(r *report.Request) string {
+	text := r.Ref
+	if r.Pull != nil {
+		text += " " + r.Pull.Title
+	}
+	return strings.Join(strings.Fields(printable(text)), " ")
+}
+
+const widestRef = 40
+
+// shortTitle cuts a title, but never a ref, which people copy.
+func shortTitle(r *report.Request) string {
+	if r.Pull == nil {
+		return title(r)
+	}
+	return ansi.Truncate(title(r), widestRef, "…")
+}
+
 // rows lays requests out one to a line, in columns.
 type rows struct {
 	// showIDs is off where the ids will not outlive the command.
@@ -46,11 +65,10 @@ type rows struct {
 }
 
 func newRows(out *os.File, requests []report.Request, showIDs bool) rows {
-	const widestRef = 40
 	r := rows{showIDs: showIDs, coloured: isTerminal(out) && os.Getenv("NO_COLOR") == ""}
 	for i := range requests {
 		r.idWidth = max(r.idWidth, len(requests[i].ID))
-		r.refWidth = max(r.refWidth, min(ansi.StringWidth(requests[i].Ref), widestRef))
+		r.refWidth = max(r.refWidth, min(ansi.StringWidth(shortTitle(&requests[i])), widestRef))
 	}
 	return r
 }
@@ -80,7 +98,10 @@ func (l rows) line(r *report.Request) string {
 	if r.Reason != "" {
 		sentence = string(r.Reason) + ": " + sentence
 	}
+	if r.Estimate != "" && l.showIDs {
+		sentence += " · lands " + r.Estimate
+	}
 	// Sprintf would pad by runes, and some take two columns.
-	padding := strings.Repeat(" ", max(l.refWidth-ansi.StringWidth(r.Ref), 0))
-	return fmt.Sprintf("%s%s %s%s  %s", id, state, printable(r.Ref), padding, printable(sentence))
+	padding := strings.Repeat(" ", max(l.refWidth-ansi.StringWidth(shortTitle(r)), 0))
+	return fmt.Sprintf("%s%s %s%s  %s", id, state, shortTitle(r), padding, printable(sentence))
 }

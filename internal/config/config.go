@@ -38,6 +38,7 @@ type Config struct {
 	// Database is a PostgreSQL URL; empty for SQLite.
 	Database string
 	Tokens   []Token
+	Webhooks []Webhook
 	Queues   map[queue.Name]Queue
 }
 
@@ -107,7 +108,8 @@ func parse(raw []byte, dir string) (*Config, error) {
 			return nil, fmt.Errorf("queues.%s.%w", name, err)
 		}
 	}
-	return c, nil
+	c.Webhooks, err = webhooks(f.Webhooks, slices.Sorted(maps.Keys(c.Queues)), dir)
+	return c, err
 }
 
 func from(dir, path string) string {

@@ -63,7 +63,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 		Tokens: []config.Token{{Name: "ann", Role: config.Admin, Secret: config.Secret{File: filepath.Join(dir, "ann.token")}}},
 		Queues: map[queue.Name]config.Queue{"main": plain, "1.10": {
 			Repo: repo, Branch: "1.10", Strategy: queue.Squash, Conflicts: conflict.Spec{By: conflict.Directory, Depth: 2},
-			Rules: queue.Rules{Budget: 2, Order: queue.Strict}, DryRun: true, Poll: 10 * time.Second,
+			Rules: queue.Rules{Budget: 2, Order: queue.Strict}, DryRun: true, Poll: 10 * time.Second, StallAfter: time.Hour,
 			Setup: "true", Command: "make é\nmake test\n", Timeout: 90 * time.Minute,
 		}}}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(full)

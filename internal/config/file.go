@@ -19,6 +19,7 @@ type file struct {
 	Data     text               `yaml:"data"`
 	Database text               `yaml:"database"`
 	Tokens   []fileToken        `yaml:"tokens"`
+	Webhooks []fileWebhook      `yaml:"webhooks"`
 	Queues   map[text]fileQueue `yaml:"queues"`
 }
 
@@ -46,9 +47,16 @@ type fileQueue struct {
 		Checks       checks   `yaml:"checks"`
 		StartTimeout duration `yaml:"start_timeout"`
 	} `yaml:"ci"`
-	Forge     *fileForge `yaml:"forge"`
-	Committer text       `yaml:"committer"`
-	Sign      struct {
+	Forge      *fileForge `yaml:"forge"`
+	Committer  text       `yaml:"committer"`
+	StallAfter duration   `yaml:"stall_after"`
+	Freezes    []struct {
+		From   text `yaml:"from"`
+		To     text `yaml:"to"`
+		Zone   text `yaml:"zone"`
+		Reason text `yaml:"reason"`
+	} `yaml:"freezes"`
+	Sign struct {
 		SSHKey text `yaml:"ssh_key"`
 		GPGKey text `yaml:"gpg_key"`
 	} `yaml:"sign"`

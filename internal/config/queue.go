@@ -21,6 +21,7 @@ const DefaultBudget = 4
 const (
 	defaultTimeout      = time.Hour
 	defaultStartTimeout = 10 * time.Minute
+	defaultStall        = time.Hour
 	defaultPoll         = 3 * time.Second
 	// meteredPoll is for the forges that have a quota.
 	meteredPoll = 10 * time.Second
@@ -39,7 +40,9 @@ type Queue struct {
 	Rules  queue.Rules
 	DryRun bool
 	// Poll is how often the forge is looked at, and the remote while requests are live.
-	Poll time.Duration
+	Poll       time.Duration
+	StallAfter time.Duration
+	Freezes    []queue.Freeze
 	// Committer is "Name <email>"; empty for git's own.
 	Committer string
 	Sign      git.Signer
@@ -55,7 +58,7 @@ type Queue struct {
 // Defaults is a queue of which nothing has been said.
 func Defaults() Queue {
 	return Queue{Strategy: queue.Merge, Conflicts: conflict.Spec{By: conflict.All},
-		Rules: queue.Rules{Order: queue.Flexible, Grouping: true}, Poll: defaultPoll, Timeout: defaultTimeout}
+		Rules: queue.Rules{Order: queue.Flexible, Grouping: true}, Poll: defaultPoll, StallAfter: defaultStall, Timeout: defaultTimeout}
 }
 
 // settle fills in a queue's defaults. Its error starts with the key at fault.
@@ -78,7 +81,15 @@ func (f fileQueue) settle(dir string) (Queue, error) {
 	if err := cmp.Or(f.settleRepo(&q, dir), f.settleCI(&q), f.settleCommits(&q, dir)); err != nil {
 		return q, err
 	}
-	q.Poll = cmp.Or(time.Duration(f.Poll), q.Poll)
+	q.Poll, q.StallAfter = cmp.Or(time.Duration(f.Poll), q.Poll), cmp.Or(time.Duration(f.StallAfter), q.StallAfter)
+	for i, written := range f.Freezes {
+		freeze := queue.Freeze{From: string(written.From), To: string(written.To), Zone: string(written.Zone),
+			Reason: strings.Join(strings.Fields(string(written.Reason)), " "), By: "the config"}
+		if _, _, err := freeze.Window(time.Now()); err != nil {
+			return q, fmt.Errorf("freezes, entry %d: %w", i+1, err)
+		}
+		q.Freezes = append(q.Freezes, freeze)
+	}
 	if err := q.Strategy.Validate(); err != nil {
 		return q, fmt.Errorf("strategy: %w", err)
 	}

@@ -53,6 +53,9 @@ func (c *Config) SecretVariables() []string {
 	for _, t := range c.Tokens {
 		secrets = append(secrets, t.Secret)
 	}
+	for _, w := range c.Webhooks {
+		secrets = append(secrets, w.SecretURL, w.Secret)
+	}
 	for _, q := range c.Queues {
 		if f := q.Forge; f != nil {
 			secrets = append(secrets, f.Token, f.AppKey, f.WebhookSecret)

@@ -14,12 +14,16 @@ import (
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"github.com/riverqueue/river/rivermigrate"
 
+	"github.com/interlock/interlock/internal/metrics"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
 )
 
 // Engine delivers the messages of a database that this process alone owns.
 type Engine struct {
+	// Metrics, if set before Start, is told of each delivery.
+	Metrics *metrics.Set
+
 	db     *storage.DB
 	logger *slog.Logger
 	client *river.Client[*sql.Tx]

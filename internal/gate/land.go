@@ -42,7 +42,7 @@ func (g *Gate) mayLand(l queue.Landing) error {
 	for _, id := range l.Group {
 		b := g.Batch(id)
 		switch {
-		case !b.State.InFlight() || b.Held:
+		case !b.State.InFlight() || b.Benched():
 			return fmt.Errorf("batch %d is not in play", id)
 		case slices.ContainsFunc(left, func(other *queue.Batch) bool { return conflict(b, other) }):
 			return fmt.Errorf("batch %d was built with a conflicting batch that would not be on the trunk", id)
@@ -64,7 +64,7 @@ func (g *Gate) MayPass(b, dependency *queue.Batch, on *queue.Build) bool {
 	switch {
 	case slices.Contains(b.StackedOn, dependency.ID):
 		return false
-	case dependency.Held, b.Priority == queue.Hotfix, g.snapshot.Trunk.Tip().Health == queue.Red:
+	case dependency.Benched(), b.Priority == queue.Hotfix, g.snapshot.Trunk.Tip().Health == queue.Red:
 		return true
 	case g.snapshot.Rules.InOrder():
 		return false
@@ -94,7 +94,7 @@ func (g *Gate) CouldLand(build *queue.Build, b *queue.Batch) bool {
 	}
 	lost := func(id queue.BatchID) bool {
 		other := g.Batch(id)
-		return other.State != queue.BatchSucceeded && (!other.State.InFlight() || other.Held) && conflict(b, other)
+		return other.State != queue.BatchSucceeded && (!other.State.InFlight() || other.Benched()) && conflict(b, other)
 	}
 	return !slices.ContainsFunc(build.Batches, lost) &&
 		!slices.ContainsFunc(g.missed(build), func(a arrival) bool { return a.conflicts(b) })
@@ -117,6 +117,24 @@ func (g *Gate) Passes(group []queue.BatchID) []queue.BatchID {
 		}
 	}
 	return passed
+}
+
+// WhyPasses completes "it went ahead, because …", for a batch that may pass its dependency.
+func (g *Gate) WhyPasses(b, dependency *queue.Batch) string {
+	switch {
+	case b.Priority == queue.Hotfix:
+		return "it was a hotfix"
+	case dependency.Held:
+		return "the remote was refusing the other's push"
+	case g.snapshot.Trunk.Tip().Health == queue.Red:
+		return "it was green on a red trunk"
+	}
+	for _, build := range g.Holding(dependency.ID) {
+		if g.Incriminates(build) {
+			return fmt.Sprintf("the other was under suspicion, after build %d", build.ID)
+		}
+	}
+	return "it was green first, and no older build could land the other"
 }
 
 // arrival is one change that reached the trunk: a batch, or else a direct push.

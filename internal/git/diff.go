@@ -47,3 +47,9 @@ func (m *Mirror) Contains(ctx context.Context, commit, ancestor queue.Commit) (b
 	}
 	return err == nil, err
 }
+
+// Expand gives the whole id of a commit that the mirror has.
+func (m *Mirror) Expand(ctx context.Context, abbreviated queue.Commit) (queue.Commit, bool) {
+	id, err := m.run(ctx, "", "rev-parse", "--quiet", "--verify", "--end-of-options", string(abbreviated)+"^{commit}")
+	return queue.Commit(id), err == nil
+}

@@ -48,6 +48,24 @@ func (q *Queue) Inapplicable(ctx context.Context, r *queue.Request, failure *git
 	return outcome, nil
 }
 
+// RedTrunk is the sentence for a trunk that is red.
+func (q *Queue) RedTrunk(tx *storage.Tx, trunk *queue.Trunk) (string, error) {
+	const mostNamed = 10
+	text := fmt.Sprintf("%s fails by itself in build %d, so only a fix can land", q.Branch, trunk.LastRedTrunk)
+	independent, err := tx.RequestsOf(trunk.Independent...)
+	var names []string
+	for i := range independent[:min(len(independent), mostNamed)] {
+		names = append(names, Describe(q.Name, &independent[i]))
+	}
+	if len(independent) > mostNamed {
+		names = append(names, fmt.Sprintf("and %d more", len(independent)-mostNamed))
+	}
+	if len(names) > 0 {
+		text += "; the analyzer had taken these landings for independent, and no build ran them together: " + strings.Join(names, ", ")
+	}
+	return text, err
+}
+
 // LogTail is the end of a build's log, to follow a sentence; empty if there is none.
 func (q *Queue) LogTail(id queue.BuildID) string {
 	const lines = 20

@@ -15,6 +15,7 @@ import (
 	"context"
 	"log/slog"
 	"runtime"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/metrics"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
 )
@@ -41,6 +43,7 @@ const (
 	Merge              consumer.TopicKey = "merge"
 	Notify             consumer.TopicKey = "notify"
 	Tell               consumer.TopicKey = "tell"
+	Deliver            consumer.TopicKey = "deliver"
 	Sweep              consumer.TopicKey = "sweep"
 )
 
@@ -63,6 +66,12 @@ type Queue struct {
 	// RefusalIsFinal rejects a batch whose push is refused, without waiting to
 	// learn whether the remote refuses everything.
 	RefusalIsFinal bool
+	// Freezes is those of the config file.
+	Freezes     []queue.Freeze
+	StallAfter  time.Duration
+	Subscribers []queue.Subscriber
+	// PublicURL is where people reach the server; empty if that is not known.
+	PublicURL string
 
 	Store    storage.Store
 	Topics   consumer.TopicRegistry
@@ -71,6 +80,7 @@ type Queue struct {
 	Runner   ci.Runner
 	Logs     *buildlog.Store
 	Logger   *slog.Logger
+	Metrics  *metrics.Set
 }
 
 // Queues finds a queue by its name.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ func (q *Queue) Settle(d Decision, state *queue.State) error {
 		return err
 	}
 	g, landing, intent := gate.New(s), state.Landing, state.Intent
-	if err := d.CountPass(g.Passes(landing.Group)); err != nil {
+	if err := d.recordPasses(g, landing.Group); err != nil {
 		return err
 	}
 	if err := d.SetBatchState(queue.BatchSucceeded, landing.Group...); err != nil {
@@ -58,6 +59,24 @@ func (q *Queue) Settle(d Decision, state *queue.State) error {
 		return err
 	}
 	return d.Signal(Batch, Speculate)
+}
+
+func (d Decision) recordPasses(g *gate.Gate, group []queue.BatchID) error {
+	// A large group can pass a large crowd, and the first few of each pairing tell the story.
+	const most = 20
+	passed, told := g.Passes(group), map[queue.BatchID]int{}
+	var passes []queue.Pass
+	for _, id := range group {
+		b := g.Batch(id)
+		for _, other := range passed {
+			if _, depends := slices.BinarySearch(b.Dependencies, other); depends && (told[id] < most || told[other] == 0) {
+				passes = append(passes, queue.Pass{Batch: id, Passed: other, Why: g.WhyPasses(b, g.Batch(other))})
+				told[id]++
+				told[other]++
+			}
+		}
+	}
+	return errors.Join(d.CountPass(passed), d.AddPasses(passes))
 }
 
 // Learn tells the planner how batches of the gate's snapshot have ended.

@@ -92,19 +92,22 @@ func (p *step) doom() {
 }
 
 // undecided is a tally of the batches in play that have failed. Without it a
-// queue that is slow to reject would learn that all its batches are sound. Red
-// builds that share no batch each have a culprit of their own.
+// queue that is slow to reject would learn that all its batches are sound.
 func (p *step) undecided(reds []red) Tally {
-	failed, total := 0, p.suspects.count()
+	return Tally{Total: float32(p.suspects.count()), Failed: float32(len(unrelated(reds)))}
+}
+
+// unrelated picks red builds that share no batch, smallest first. Each has a culprit of its own.
+func unrelated(reds []red) (picked []red) {
 	var explained set
 	bySize := func(a, b red) int { return a.members.count() - b.members.count() }
 	for _, r := range slices.SortedStableFunc(slices.Values(reds), bySize) {
 		if !r.members.meets(explained) {
 			explained = explained.or(r.members)
-			failed++
+			picked = append(picked, r)
 		}
 	}
-	return Tally{Total: float32(total), Failed: float32(failed)}
+	return picked
 }
 
 // isEvidence reports whether a red build says anything about its batches.

@@ -60,6 +60,14 @@ func (s set) count() (n int) {
 	return n
 }
 
+// first is the lowest index, or -1.
+func (s set) first() int {
+	for i := range s.all() {
+		return i
+	}
+	return -1
+}
+
 // last is the highest index, or -1.
 func (s set) last() int {
 	for w := len(s) - 1; w >= 0; w-- {

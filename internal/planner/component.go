@@ -6,12 +6,9 @@ import "github.com/interlock/interlock/internal/queue"
 // to be built again: the red build, the next, and those of the anchors behind it.
 const rebuildDelay = 2.5
 
-// component is the first of the members, and all that conflicts tie to it.
-func (p *step) component(members set) (found set) {
-	for first := range members.all() {
-		found.add(first)
-		break
-	}
+// tiedTo is one of the members, and all that conflicts tie to it.
+func (p *step) tiedTo(member int, members set) set {
+	found := only(member)
 	for fresh := found; !fresh.empty() && found != members; {
 		var reached set
 		for i := range fresh.all() {

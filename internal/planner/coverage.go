@@ -45,7 +45,7 @@ func (p *step) effects(b *build) []effect {
 	}
 	p.scratch = p.scratch[:0]
 	for left := b.members; !left.empty(); {
-		component := p.component(left)
+		component := p.tiedTo(left.first(), left)
 		p.land(b, component, green, remaining)
 		left = left.without(component)
 	}

@@ -23,6 +23,9 @@ type landing struct {
 func (p *step) timelyLanding() *queue.Landing {
 	failing := p.Trunk.Tip().Health.Failing()
 	for _, l := range p.landings(!failing) {
+		if p.yieldsToHotfix(l) {
+			continue
+		}
 		if failing || !slices.ContainsFunc(p.builds, func(b *build) bool { return p.waitsFor(l, b) }) {
 			return l.Landing
 		}
@@ -113,24 +116,27 @@ func (p *step) waitsFor(l landing, b *build) bool {
 	if !b.State.Pending() || b.ID > l.Build || b.spoiled {
 		return false
 	}
-	var voided set
-	for i := range l.group.without(b.members).all() {
-		voided = voided.or(p.batches[i].conflicts)
-	}
-	voided = voided.and(b.members).without(b.stale).without(l.group)
 	sound := always
 	for i := range b.members.all() {
 		sound = sound.without(p.batches[i].bad)
 	}
 	elapsed, remaining := p.progress(b)
-	deadline := b.StartedAt.Add(time.Duration(patience * p.runTime(b.members) * float64(time.Second)))
-	lostByLanding := sound.chance() * p.weightOf(voided) * elapsed
+	deadline := b.StartedAt.Add(seconds(patience * p.runTime(b.members)))
+	lostByLanding := sound.chance() * p.weightOf(p.voidedBy(l, b)) * elapsed
 	lostByWaiting := l.weight * (remaining + sound.chance()*p.runTime(l.group))
 	if lostByLanding <= lostByWaiting || !p.Now.Before(deadline) {
 		return false
 	}
 	p.wakeAt(deadline)
 	return true
+}
+
+// voidedBy is the members that a build could no longer vouch for after a landing.
+func (p *step) voidedBy(l landing, b *build) (voided set) {
+	for i := range l.group.without(b.members).all() {
+		voided = voided.or(p.batches[i].conflicts)
+	}
+	return voided.and(b.members).without(b.stale).without(l.group)
 }
 
 func (p *step) wakeAt(t time.Time) {

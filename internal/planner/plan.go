@@ -54,6 +54,12 @@ type step struct {
 	// running is the pending builds covered so far, and the new ones.
 	running []*build
 
+	// rushes has one for each active hotfix, and rushed is the builds that this plan starts for them.
+	rushes []rush
+	rushed []*build
+	// resumed is made when it is first needed.
+	resumed *gate.Gate
+
 	// spare is the share of the undecided batches that could have a slot to themselves.
 	spare float64
 
@@ -70,7 +76,7 @@ func Plan(s *queue.Snapshot, learned *Learned) queue.Plan {
 	p := &step{Snapshot: s, gate: gate.New(s), learned: learned}
 	p.readBatches()
 	p.readBuilds()
-	p.weigh()
+	p.weigh(p.typicalTime())
 	p.serial = p.checksFight()
 	p.believe()
 	p.judge()
@@ -79,9 +85,11 @@ func Plan(s *queue.Snapshot, learned *Learned) queue.Plan {
 	}
 	p.doom()
 	p.orderBatches()
+	p.findRushes()
 	if landing := p.timelyLanding(); landing != nil {
 		return queue.Plan{Land: landing}
 	}
+	waiting := p.startHotfixes()
 	switch s.Trunk.Tip().Health {
 	case queue.Red:
 		p.seekFix()
@@ -90,6 +98,7 @@ func Plan(s *queue.Snapshot, learned *Learned) queue.Plan {
 	default:
 		p.speculate()
 	}
+	p.preempt(waiting)
 	return p.plan
 }
 

@@ -25,7 +25,7 @@ const (
 func (p *step) confirmTrunk() {
 	p.cancelTrunkBuilds()
 	for _, b := range p.builds {
-		if b.State.Pending() && (b.spoiled || b.stale == b.members) {
+		if b.State.Pending() && (b.spoiled || b.stale == b.members) && !p.awaitsResume(b) {
 			p.plan.Cancel = append(p.plan.Cancel, b.ID)
 		}
 	}
@@ -38,11 +38,14 @@ func (p *step) confirmTrunk() {
 func (p *step) seekFix() {
 	p.cancelTrunkBuilds()
 	var tried set
+	for _, b := range p.rushed {
+		tried.add(b.last)
+	}
 	for _, b := range p.builds {
-		isTry := b.Base == p.Trunk.Tip().Seq && b.last >= 0 && !b.tainted && b.members == p.withStacks(only(b.last))
 		switch {
-		case isTry && b.State != queue.BuildRed:
+		case p.isTry(b) && b.State != queue.BuildRed:
 			tried.add(b.last)
+		case b.OnRedTrunk && b.Base == p.Trunk.Tip().Seq && p.awaitsResume(b):
 		case b.State.Pending():
 			p.plan.Cancel = append(p.plan.Cancel, b.ID)
 		}
@@ -66,6 +69,11 @@ func (p *step) seekFix() {
 	}
 }
 
+// isTry reports whether a build is of one batch, with its stack, on the tip.
+func (p *step) isTry(b *build) bool {
+	return b.Base == p.Trunk.Tip().Seq && b.last >= 0 && !b.tainted && b.members == p.withStacks(only(b.last))
+}
+
 func (p *step) recheckAt() time.Time {
 	// It takes two red builds to make a trunk red.
 	wait := firstRecheck
@@ -73,7 +81,7 @@ func (p *step) recheckAt() time.Time {
 		wait = min(2*wait, lastRecheck)
 	}
 	if p.timed {
-		wait = max(wait, time.Duration(recheckRest*p.typical*float64(time.Second)))
+		wait = max(wait, seconds(recheckRest*p.typical))
 	}
 	return p.Trunk.CheckedAt.Add(wait)
 }

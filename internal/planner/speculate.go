@@ -32,6 +32,9 @@ func (p *step) speculate() {
 		p.weighQueues()
 	}
 	p.coverOrCancel()
+	for _, b := range p.rushed {
+		p.cover(b, p.effects(b))
+	}
 	p.watchClock()
 	p.cancelTrunkBuilds()
 	if p.confirmAlone(false) {
@@ -72,6 +75,8 @@ func (p *step) coverOrCancel() {
 
 func (p *step) worthKeeping(b *build, effects []effect, busy int) bool {
 	switch {
+	case p.servesHotfix(b.ID) || p.awaitsResume(b):
+		return true
 	case b.spoiled || b.members.empty():
 		return false
 	case busy == 1 && b.stale.empty() && !b.tainted && !b.members.meets(p.convicted):

@@ -33,8 +33,7 @@ func priorityWeight(priority queue.Priority) float64 {
 
 // weigh gives each batch its weight and its run time. All times are used as
 // ratios to the typical build, so checks may take milliseconds or hours.
-func (p *step) weigh() {
-	typical := p.typicalTime()
+func (p *step) weigh(typical time.Duration) {
 	p.typical, p.timed = typical.Seconds(), typical > 0
 	if !p.timed {
 		p.typical = 1
@@ -99,6 +98,8 @@ func (p *step) runTime(members set) (longest float64) {
 	}
 	return longest
 }
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
 // progress is how long a pending build has run, and how much longer it should.
 func (p *step) progress(b *build) (elapsed, remaining float64) {

@@ -42,6 +42,8 @@ type Batch struct {
 	// Dependencies is the batches that were in flight when this one was
 	// analysed and that it conflicts with, in ascending order.
 	Dependencies []BatchID
+	// Bottleneck is the key that did most to give it those; empty if it has none.
+	Bottleneck Key
 	// StackedOn is the dependencies whose heads are in this batch's history.
 	StackedOn []BatchID
 	// MergeConflicts is the batches that git could not combine with this one.
@@ -61,9 +63,14 @@ type Batch struct {
 	// Held takes the batch out of play while the remote refuses to take it: it
 	// is not built or landed, and any batch may pass it.
 	Held bool
+	// Paused does the same while the queue is paused or frozen. It is not stored.
+	Paused bool
 	// Refusal is set once the remote has refused a push that held the batch.
 	Refusal *Refusal
 }
+
+// Benched reports whether the batch is out of play for now.
+func (b *Batch) Benched() bool { return b.Held || b.Paused }
 
 // Stale reports whether the batch is in flight with a footprint that the trunk's graph may have outgrown.
 func (b *Batch) Stale(t *Trunk) bool {
@@ -81,4 +88,11 @@ type Refusal struct {
 	Count int `json:"count"`
 	// At is the time of the last refusal.
 	At time.Time `json:"at"`
+}
+
+// Pass is one batch landing ahead of its dependency.
+type Pass struct {
+	Batch, Passed BatchID
+	// Why completes "it went ahead, because …".
+	Why string
 }

@@ -20,8 +20,6 @@ type Pull struct {
 	ByLabel bool `json:"by_label,omitempty"`
 	// Waits is what it lacks while it is Waiting. Each completes "it waits for …".
 	Waits []string `json:"waits,omitempty"`
-	// JoinedAt is when it was last found ready.
-	JoinedAt time.Time `json:"joined_at,omitzero"`
 
 	// StackBase is the branch that it was for, if that was another pull request's.
 	// Retargeted is set once the queue has pointed it at the trunk instead.
@@ -29,14 +27,6 @@ type Pull struct {
 	Retargeted bool   `json:"retargeted,omitempty"`
 	// Rewrites is the commits that the queue has pushed to its branch, or tried to, so that it would show as merged.
 	Rewrites []Commit `json:"rewrites,omitempty"`
-}
-
-// JoinedAt is when a request began to wait for the queue, and no longer for people.
-func (r *Request) JoinedAt() time.Time {
-	if r.Pull != nil && !r.Pull.JoinedAt.IsZero() {
-		return r.Pull.JoinedAt
-	}
-	return r.AcceptedAt
 }
 
 // Owns reports whether a request's branch may be at a commit without its author having moved it.

@@ -95,6 +95,7 @@ const (
 	AlreadyApplied Reason = "already_applied"
 	TrunkRed       Reason = "trunk_red"
 	NotReady       Reason = "not_ready"
+	Stopped        Reason = "stopped"
 	Retargeted     Reason = "retargeted"
 )
 
@@ -116,6 +117,8 @@ type Request struct {
 	Priority   Priority
 	Actor      Actor
 	AcceptedAt time.Time
+	// JoinedAt is when it began to wait for the queue, and no longer for its pull request to be ready.
+	JoinedAt time.Time
 
 	// Pull is nil for a plain branch.
 	Pull *Pull

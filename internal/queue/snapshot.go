@@ -50,3 +50,16 @@ type Plan struct {
 func (s *Snapshot) Stale() bool {
 	return slices.ContainsFunc(s.Batches, func(b Batch) bool { return b.Stale(&s.Trunk) })
 }
+
+// Pause takes every batch out of play but the hotfixes, and those that they are stacked on.
+func (s *Snapshot) Pause() {
+	urgent := map[BatchID]bool{}
+	for i := len(s.Batches) - 1; i >= 0; i-- {
+		b := &s.Batches[i]
+		if b.Paused = b.State.InFlight() && b.Priority != Hotfix && !urgent[b.ID]; !b.Paused && b.State.InFlight() {
+			for _, parent := range b.StackedOn {
+				urgent[parent] = true
+			}
+		}
+	}
+}

@@ -24,6 +24,9 @@ type State struct {
 	Clashes Clashes
 	// PullsRead is how far the forge's pull requests have been read, by its own clock.
 	PullsRead time.Time
+	// Built counts the builds that have reached CI.
+	Built    int
+	Controls Controls
 }
 
 // Intent is a push that has been decided: this commit, onto that tip.
@@ -105,23 +108,4 @@ func (c Clashes) SerialUntil() time.Time {
 func Backoff(n int, first, most time.Duration) time.Duration {
 	const enough = 20
 	return min(first<<min(max(n, 0), enough), most)
-}
-
-// Verb is something that a person can ask of a queue.
-type Verb string
-
-// The verbs.
-const (
-	AskLand         Verb = "land"
-	AskCancel       Verb = "cancel"
-	AskRetryMessage Verb = "retry_message"
-)
-
-// Action records who asked for what.
-type Action struct {
-	// Request is 0 for an action on the queue as a whole.
-	Request RequestNumber
-	At      time.Time
-	Actor   Actor
-	Verb    Verb
 }

@@ -9,73 +9,92 @@ import (
 
 // Request reports on one request, with its history and those that it blocks.
 func (r *Reader) Request(n queue.RequestNumber) (Request, error) {
-	stored, err := r.tx.Requests([]queue.RequestNumber{n})
-	if err != nil {
-		return Request{}, err
-	}
-	reports, err := r.Requests(stored, false)
-	if err != nil {
-		return Request{}, err
-	}
-	in, out := &stored[0], reports[0]
+	out, _, _, err := r.request(n)
+	return out, err
+}
 
-	dependents, err := r.tx.Dependents(in.Batch)
+func (r *Reader) request(n queue.RequestNumber) (out Request, in queue.Request, builds []Build, err error) {
+	if in, err = r.tx.Request(n); err != nil {
+		return out, in, nil, err
+	}
+	reports, err := r.Requests([]queue.Request{in}, false)
 	if err != nil {
-		return out, err
+		return out, in, nil, err
 	}
-	blocked, err := r.tx.RequestsOf(dependents...)
-	if err != nil {
-		return out, err
+	out = reports[0]
+	if out.Blocks, err = r.blocked(in.Batch); err != nil {
+		return out, in, nil, err
 	}
-	for _, other := range blocked {
-		if other.Phase.Live() {
-			out.Blocks = append(out.Blocks, r.q.Name.ID(other.Number))
-		}
-	}
-
 	actions, err := r.tx.Actions(n)
 	if err != nil {
-		return out, err
+		return out, in, nil, err
 	}
 	for _, a := range actions {
-		out.History = append(out.History, Event{At: a.At, Actor: a.Actor, Text: fmt.Sprintf("%s asked to %s it", a.Actor, a.Verb)})
+		out.History = append(out.History, Event{At: a.At, Actor: a.Actor, Text: describeAction(&a, "it")})
 	}
-	builds, err := r.tx.BuildsHolding(in.Batch)
-	if err != nil {
-		return out, err
+	held, err := r.tx.BuildsHolding(in.Batch)
+	if err == nil {
+		builds, err = r.builds(held, in.Batch)
 	}
-	for i := range builds {
-		event, err := r.buildEvent(&builds[i], n)
-		if err != nil {
-			return out, err
-		}
-		out.History = append(out.History, event)
+	for _, b := range builds {
+		out.History = append(out.History, Event{At: b.StartedAt, Build: b.ID, Result: b.Result, URL: b.URL, Text: b.Text})
 	}
 	slices.SortStableFunc(out.History, func(a, b Event) int { return a.At.Compare(b.At) })
 	if out.State.Ended() {
 		out.History = append(out.History, Event{At: out.EndedAt, Text: out.Sentence()})
 	}
-	return out, nil
+	return out, in, builds, err
 }
 
-func (r *Reader) buildEvent(b *queue.Build, subject queue.RequestNumber) (Event, error) {
-	held, err := r.tx.RequestsOf(b.Batches...)
-	var others []string
-	for _, other := range held {
-		if other.Number != subject {
-			others = append(others, other.Ref)
+func (r *Reader) blocked(by queue.BatchID) (ids []queue.RequestID, _ error) {
+	dependents, err := r.tx.Dependents(by)
+	if err != nil {
+		return nil, err
+	}
+	blocked, err := r.mentions(dependents...)
+	for _, other := range blocked {
+		if !other.State.Ended() {
+			ids = append(ids, other.ID)
 		}
 	}
-	company := "by itself"
-	if len(others) > 0 {
-		company = "with " + join(others)
+	return ids, err
+}
+
+// Actions lists the latest that people asked of the queue, newest first.
+func (r *Reader) Actions() ([]Action, error) {
+	const most = 200
+	stored, err := r.tx.LatestActions(most)
+	actions := []Action{}
+	for _, a := range slices.Backward(stored) {
+		out := Action{At: a.At, Actor: a.Actor, Verb: a.Verb}
+		if a.Request != 0 {
+			out.Request = r.q.Name.ID(a.Request)
+		}
+		out.Text = describeAction(&a, string(out.Request))
+		actions = append(actions, out)
 	}
-	result := string(b.State)
-	switch b.State {
-	case queue.BuildRed:
-		result = "red: " + b.Detail
-	case queue.BuildNoVerdict:
-		result = "no verdict: " + b.Detail
+	return actions, err
+}
+
+func describeAction(a *queue.Action, it string) string {
+	what := fmt.Sprintf("asked to %s %s", a.Verb, it)
+	switch a.Verb {
+	case queue.AskRetry:
+		what = fmt.Sprintf("retried %s, as %s", it, a.Detail)
+	case queue.AskPrioritize:
+		what = fmt.Sprintf("gave %s the priority %s", it, a.Detail)
+	case queue.AskPause:
+		if what = "paused the queue"; a.Detail != "" {
+			what += ": " + a.Detail
+		}
+	case queue.AskResume:
+		what = "resumed the queue"
+	case queue.AskFreeze:
+		what = "added a freeze " + a.Detail
+	case queue.AskUnfreeze:
+		what = "removed the freeze " + a.Detail
+	case queue.AskRetryMessage:
+		what = "retried the message " + a.Detail
 	}
-	return Event{At: b.StartedAt, Build: b.ID, Result: b.State, URL: b.URL, Text: fmt.Sprintf("build %d, %s: %s", b.ID, company, result)}, err
+	return string(a.Actor) + " " + what
 }

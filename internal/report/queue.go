@@ -1,12 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/interlock/interlock/internal/consumer"
-	"github.com/interlock/interlock/internal/gate"
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
@@ -14,20 +15,23 @@ import (
 
 // Reader reports on one queue, as it stands in one transaction.
 type Reader struct {
-	tx            *storage.Tx
-	q             *pipeline.Queue
-	state         queue.State
-	trunk         queue.Trunk
-	active        []queue.Build
-	hold, warning string
-	// independent is the requests of the trunk's Independent, and redTrunk what is said while it is red.
-	independent []queue.Request
-	redTrunk    string
+	tx     *storage.Tx
+	q      *pipeline.Queue
+	now    time.Time
+	state  queue.State
+	trunk  queue.Trunk
+	active []queue.Build
+	// Each of these is empty unless something is amiss.
+	hold, warning, redTrunk string
+	stop                    *Stop
+
+	// outlook is read when it is first needed.
+	outlook *outlook
 }
 
 // NewReader reads what every report needs.
 func NewReader(tx *storage.Tx, q *pipeline.Queue) (r *Reader, err error) {
-	r = &Reader{tx: tx, q: q}
+	r = &Reader{tx: tx, q: q, now: time.Now()}
 	if r.state, err = tx.State(); err != nil {
 		return nil, err
 	}
@@ -37,16 +41,17 @@ func NewReader(tx *storage.Tx, q *pipeline.Queue) (r *Reader, err error) {
 	if r.active, err = tx.ActiveBuilds(); err != nil {
 		return nil, err
 	}
-	if r.independent, err = tx.RequestsOf(r.trunk.Independent...); err != nil {
-		return nil, err
-	}
 	if r.trunk.Tip().Health == queue.Red {
-		r.redTrunk = r.describeRedTrunk()
+		if r.redTrunk, err = q.RedTrunk(tx, &r.trunk); err != nil {
+			return nil, err
+		}
+		r.redTrunk += q.LogTail(r.trunk.LastRedTrunk)
 	}
-	if until := r.state.Clashes.SerialUntil(); time.Now().Before(until) {
+	if until := r.state.Clashes.SerialUntil(); r.now.Before(until) {
 		r.warning = fmt.Sprintf("builds run one at a time until %s, because CI keeps cancelling those that run side by side: "+
 			"most likely their branches share a concurrency group", until.UTC().Format("15:04 MST"))
 	}
+	r.stop = r.findStop()
 	r.hold, err = r.findHold()
 	return r, err
 }
@@ -54,10 +59,19 @@ func NewReader(tx *storage.Tx, q *pipeline.Queue) (r *Reader, err error) {
 // Hold is why the queue cannot go on for now; empty if it can.
 func (r *Reader) Hold() string { return r.hold }
 
+// Obstacle is one line on what is known to be in the whole queue's way; empty if nothing is.
+func (r *Reader) Obstacle() string {
+	line, _, _ := strings.Cut(cmp.Or(r.hold, r.redTrunk, r.warning), "\n")
+	return line
+}
+
+// outward is the stages that only tell others, and whose failures hold nothing up.
+var outward = []consumer.TopicKey{pipeline.Notify, pipeline.Tell, pipeline.Deliver}
+
 func (r *Reader) findHold() (string, error) {
 	messages, err := r.Messages()
 	for _, m := range messages {
-		if topic := consumer.TopicKey(m.Topic); !m.SetAside && topic != pipeline.Notify && topic != pipeline.Tell {
+		if !m.SetAside && !slices.Contains(outward, consumer.TopicKey(m.Topic)) {
 			return m.Error, nil
 		}
 	}
@@ -72,16 +86,16 @@ func (r *Reader) findHold() (string, error) {
 	return "", err
 }
 
-func (r *Reader) describeRedTrunk() string {
-	text := fmt.Sprintf("%s fails by itself in build %d, so only a fix can land", r.q.Branch, r.trunk.LastRedTrunk)
-	var names []string
-	for i := range r.independent {
-		names = append(names, pipeline.Describe(r.q.Name, &r.independent[i]))
+func (r *Reader) findStop() (stop *Stop) {
+	if pause := r.state.Controls.Pause; pause != nil {
+		stop = &Stop{Text: "paused by " + string(pause.By), Paused: true, By: pause.By, Reason: pause.Reason}
+	} else if freeze, until := queue.Frozen(r.q.AllFreezes(&r.state), r.now); freeze != nil {
+		stop = &Stop{Text: fmt.Sprintf("frozen until %s in %s", until.Format("Mon 2 Jan 15:04"), freeze.Zone), By: freeze.By, Reason: freeze.Reason, Until: until}
 	}
-	if len(names) > 0 {
-		text += "; the analyzer had taken these landings for independent, and no build ran them together: " + join(names)
+	if stop != nil && stop.Reason != "" {
+		stop.Text += " (" + stop.Reason + ")"
 	}
-	return text + r.q.LogTail(r.trunk.LastRedTrunk)
+	return stop
 }
 
 // Messages lists the messages that are failing or set aside.
@@ -94,16 +108,34 @@ func (r *Reader) Messages() ([]Message, error) {
 	return messages, err
 }
 
-// Queue reports on the queue as a whole.
-func (r *Reader) Queue() (q Queue, err error) {
-	tip := r.trunk.Tip()
-	q = Queue{Name: r.q.Name, Repo: r.q.Mirror.Remote.String(), Branch: r.q.Branch, Tip: tip.Commit, Health: tip.Health,
-		Hold: r.hold, Warning: r.warning, Budget: r.q.Rules.Budget, Running: len(r.active), DryRun: r.q.DryRun}
-	q.Untested = r.trunk.Untested(tip.Seq) && tip.Health != queue.Red
-	for _, landed := range r.independent {
-		q.Independent = append(q.Independent, r.q.Name.ID(landed.Number))
+// Freezes lists those that are on or yet to come, the soonest first.
+func (r *Reader) Freezes() []Freeze {
+	freezes := []Freeze{}
+	for _, f := range r.q.AllFreezes(&r.state) {
+		if start, end, err := f.Window(r.now); err == nil && end.After(r.now) {
+			freezes = append(freezes, Freeze{ID: f.ID, From: f.From, To: f.To, Zone: f.Zone, Reason: f.Reason, By: f.By, Starts: start, Ends: end})
+		}
 	}
-	if q.Builds, err = r.tx.CountBuilds(); err != nil || tip.Health != queue.Red {
+	slices.SortStableFunc(freezes, func(a, b Freeze) int { return a.Starts.Compare(b.Starts) })
+	return freezes
+}
+
+// Queue reports on the queue as a whole.
+func (r *Reader) Queue() (Queue, error) {
+	tip := r.trunk.Tip()
+	load, err := r.tx.Load()
+	if err != nil {
+		return Queue{}, err
+	}
+	q := Queue{Name: r.q.Name, Repo: r.q.Mirror.Remote.String(), Branch: r.q.Branch, Tip: tip.Commit, Health: tip.Health,
+		Untested: r.trunk.Untested(tip.Seq) && tip.Health != queue.Red, Hold: r.hold, Warning: r.warning, Stop: r.stop,
+		Stalled: r.q.Stalled(&r.state, &load, r.now), Joined: load.Joined, Unready: load.Unready, OldestAt: load.Oldest,
+		Budget: r.q.Rules.Budget, Running: len(r.active), Builds: r.state.Built, DryRun: r.q.DryRun}
+	independent, err := r.mentions(r.trunk.Independent...)
+	for _, landed := range independent {
+		q.Independent = append(q.Independent, landed.ID)
+	}
+	if err != nil || tip.Health != queue.Red {
 		return q, err
 	}
 	q.Message, q.RedBuild = r.redTrunk, r.trunk.LastRedTrunk
@@ -115,21 +147,19 @@ func (r *Reader) noFix() (bool, error) {
 	if untried, err := r.tx.HasRequestIn(queue.Accepted, queue.Validated); err != nil || untried || r.state.Landing != nil {
 		return false, err
 	}
-	s, err := r.tx.Snapshot(r.q.Rules)
+	o, err := r.look()
 	if err != nil {
 		return false, err
 	}
-	g := gate.New(s)
 	// A batch is blocked if it cannot land before the one that it is stacked on has.
-	blocked, grouping := map[queue.BatchID]bool{}, pipeline.MayGroup(s)
-	for i := range s.Batches {
-		b := &s.Batches[i]
+	blocked, g := map[queue.BatchID]bool{}, o.gate
+	for i := range o.Batches {
+		b := &o.Batches[i]
 		if !b.State.InFlight() {
 			continue
 		}
 		blocked[b.ID] = slices.ContainsFunc(b.StackedOn, func(id queue.BatchID) bool {
-			parent := g.Batch(id)
-			return parent != nil && parent.State.InFlight() && (blocked[id] || !grouping || slices.Contains(b.MergeConflicts, id))
+			return o.inFlight(id) && (blocked[id] || !o.Rules.Grouping || slices.Contains(b.MergeConflicts, id))
 		})
 		mayLand := slices.ContainsFunc(g.Holding(b.ID), func(build *queue.Build) bool { return g.CouldLand(build, b) })
 		if !blocked[b.ID] && (mayLand || !g.TriedOnRedTrunk(b)) {

@@ -32,20 +32,23 @@ type Request struct {
 	Ref       string            `json:"ref" doc:"The branch, tag or commit, as it was named."`
 	Head      queue.Commit      `json:"head" doc:"The commit that the request is pinned to."`
 	State     State             `json:"state" enum:"queued,testing,landing,landed,rejected,cancelled"`
-	Reason    queue.Reason      `json:"reason" doc:"Empty, or check_failed, check_timeout, merge_conflict, head_moved, ref_deleted, push_refused, stack_failed, unsupported, retargeted, not_ready (with queued, or with rejected), already_applied (with landed) or trunk_red (with queued)."`
+	Reason    queue.Reason      `json:"reason" doc:"Empty, or check_failed, check_timeout, merge_conflict, head_moved, ref_deleted, push_refused, stack_failed, unsupported, retargeted, not_ready (with queued, or with rejected), already_applied (with landed) or, with a live request, trunk_red or stopped."`
 	Message   string            `json:"message" doc:"One sentence for people. After a failed check, the end of its log follows on further lines."`
 	Commit    queue.Commit      `json:"commit" doc:"Where it landed. Empty until then, and after a dry run."`
 	DependsOn []queue.RequestID `json:"depends_on" doc:"The earlier requests that it conflicts with, kept after it ends."`
 
-	Strategy   queue.Strategy `json:"strategy" enum:"merge,squash,rebase"`
-	Priority   queue.Priority `json:"priority" enum:"low,normal,high,hotfix"`
-	AskedBy    queue.Actor    `json:"asked_by"`
-	AcceptedAt time.Time      `json:"accepted_at"`
-	EndedAt    time.Time      `json:"ended_at,omitzero"`
-	Build      queue.BuildID  `json:"build,omitempty" doc:"The build that explains the state: it vouched for the request, blamed it, is running it, or found the trunk red."`
-	DryRun     bool           `json:"dry_run,omitempty" doc:"Set if it is landed only in a dry run, which moved no branch."`
-	Pull       *Pull          `json:"pull,omitempty" doc:"Set for a pull request."`
-	Everything string         `json:"everything,omitempty" doc:"Why it conflicts with everything, if it does."`
+	Strategy    queue.Strategy `json:"strategy" enum:"merge,squash,rebase"`
+	Priority    queue.Priority `json:"priority" enum:"low,normal,high,hotfix"`
+	AskedBy     queue.Actor    `json:"asked_by"`
+	AcceptedAt  time.Time      `json:"accepted_at"`
+	EndedAt     time.Time      `json:"ended_at,omitzero"`
+	Build       queue.BuildID  `json:"build,omitempty" doc:"The build that explains the state: it vouched for the request, blamed it, is running it, or found the trunk red."`
+	DryRun      bool           `json:"dry_run,omitempty" doc:"Set if it is landed only in a dry run, which moved no branch."`
+	EstimatedAt time.Time      `json:"estimated_at,omitzero" doc:"For a live request: when it should land, if it is sound."`
+	Estimate    string         `json:"estimate,omitempty" doc:"The same for people, such as: in about 25 min, once it is ready."`
+
+	Pull       *Pull  `json:"pull,omitempty" doc:"Set for a pull request."`
+	Everything string `json:"everything,omitempty" doc:"Why it conflicts with everything, if it does."`
 
 	Blocks  []queue.RequestID `json:"blocks,omitempty" doc:"For a single live request: the live requests that depend on it."`
 	History []Event           `json:"history,omitempty" doc:"For a single request: what was asked, its builds, and its end."`
@@ -86,13 +89,18 @@ type Queue struct {
 	Message     string            `json:"message,omitempty" doc:"While the trunk is red: one sentence, and then the end of its log."`
 	RedBuild    queue.BuildID     `json:"red_build,omitempty" doc:"While the trunk is red: the build that shows it."`
 	// Hold is empty unless something outside any request stops the queue.
-	Hold    string `json:"hold" doc:"Why the queue cannot go on for now; empty if it can."`
-	Warning string `json:"warning,omitempty" doc:"Why the queue runs slower than its budget allows."`
-	NoFix   bool   `json:"no_fix" doc:"The trunk is red, and every live request has been tried on it and failed."`
-	Budget  int    `json:"budget"`
-	Running int    `json:"running" doc:"Builds that hold a slot."`
-	Builds  int    `json:"builds" doc:"Builds that have reached CI."`
-	DryRun  bool   `json:"dry_run"`
+	Hold     string    `json:"hold" doc:"Why the queue cannot go on for now; empty if it can."`
+	Warning  string    `json:"warning,omitempty" doc:"Why the queue runs slower than its budget allows."`
+	Stop     *Stop     `json:"stop,omitempty" doc:"Set while it is paused or frozen."`
+	Stalled  bool      `json:"stalled" doc:"Requests have been in it for stall_after, and none has landed or been rejected."`
+	Joined   int       `json:"joined" doc:"The live requests that are in the queue."`
+	Unready  int       `json:"unready" doc:"The live requests that wait for their pull request to be ready."`
+	OldestAt time.Time `json:"oldest_at,omitzero" doc:"When the oldest request in the queue joined it."`
+	NoFix    bool      `json:"no_fix" doc:"The trunk is red, and every live request has been tried on it and failed."`
+	Budget   int       `json:"budget"`
+	Running  int       `json:"running" doc:"Builds that hold a slot."`
+	Builds   int       `json:"builds" doc:"Builds that have reached CI."`
+	DryRun   bool      `json:"dry_run"`
 }
 
 // Message is a message between stages whose last delivery failed.

@@ -52,7 +52,12 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 
 	q := &pipeline.Queue{Name: name, Branch: found.branch, Strategy: settings.Strategy, Rules: settings.Rules, DryRun: settings.DryRun,
 		RefusalIsFinal: s.options.OneShot, Store: store, Topics: s.engine.Registry(),
-		Logger: s.options.Logger.With("queue", name)}
+		Logger: s.options.Logger.With("queue", name), Metrics: s.metrics, Freezes: settings.Freezes, StallAfter: settings.StallAfter, PublicURL: s.options.URL}
+	for _, w := range s.options.Webhooks {
+		if slices.Contains(w.Queues, name) {
+			q.Subscribers = append(q.Subscribers, w.Subscriber)
+		}
+	}
 	q.Rules.Budget, q.Rules.ConfirmAlone = cmp.Or(q.Rules.Budget, config.DefaultBudget), s.options.OneShot
 	if err := q.Decide(ctx, func(d pipeline.Decision) error { return adopt(d, settings, found) }); err != nil {
 		return nil, fmt.Errorf("queue %s: %w", name, err)

@@ -21,9 +21,11 @@ import (
 	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/metrics"
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/pipeline/batch"
 	"github.com/interlock/interlock/internal/pipeline/build"
+	"github.com/interlock/interlock/internal/pipeline/deliver"
 	"github.com/interlock/interlock/internal/pipeline/dependencyanalysis"
 	"github.com/interlock/interlock/internal/pipeline/merge"
 	"github.com/interlock/interlock/internal/pipeline/notify"
@@ -50,14 +52,16 @@ type Options struct {
 
 // Server is a set of queues, and the only owner of their data.
 type Server struct {
-	options Options
-	lock    *flock.Flock
-	db      *storage.DB
-	engine  *consumer.Engine
-	queues  pipeline.Queues
-	desks   pulls.Desks
-	forges  map[queue.Name]forge.Forge
-	slots   command.Slots
+	options   Options
+	lock      *flock.Flock
+	db        *storage.DB
+	engine    *consumer.Engine
+	queues    pipeline.Queues
+	desks     pulls.Desks
+	forges    map[queue.Name]forge.Forge
+	metrics   *metrics.Set
+	endpoints map[queue.WebhookName]*deliver.Endpoint
+	slots     command.Slots
 
 	lifetime context.Context
 	end      context.CancelFunc
@@ -67,7 +71,7 @@ type Server struct {
 
 // Open takes over the data and prepares the queues. Nothing runs until Start.
 func Open(ctx context.Context, o Options) (*Server, error) {
-	s := &Server{options: o, queues: pipeline.Queues{}, desks: pulls.Desks{}}
+	s := &Server{options: o, queues: pipeline.Queues{}, desks: pulls.Desks{}, metrics: metrics.New(), endpoints: map[queue.WebhookName]*deliver.Endpoint{}}
 	s.lifetime, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -81,6 +85,12 @@ func (s *Server) open(ctx context.Context) error {
 	}
 	if err := s.connectForges(); err != nil {
 		return err
+	}
+	for _, w := range s.options.Webhooks {
+		var err error
+		if s.endpoints[w.Name], err = deliver.NewEndpoint(&w); err != nil {
+			return err
+		}
 	}
 	// On a first start, a wrong remote is reported before anything is written.
 	trunks := map[queue.Name]trunk{}
@@ -167,10 +177,16 @@ func (s *Server) Start(ctx context.Context) error {
 		}
 	}
 	analyzers := func(name queue.Name) (conflict.Comparer, error) { return s.queues[name].Analyzer, nil }
+	analyzed := func(name queue.Name, outcome dependencyanalysis.Outcome, dependencies int) {
+		if outcome == dependencyanalysis.Promoted {
+			s.metrics.Promoted(name, dependencies)
+		}
+	}
+	s.engine.Metrics = s.metrics
 	err := s.engine.Start(ctx, s.names(),
 		validate.NewController(s.queues),
 		batch.NewController(s.queues, queue.MaxInFlight),
-		dependencyanalysis.NewController(s.options.Logger, nil, s.db.Store, analyzers, s.engine.Registry(), pipeline.DependencyAnalysis, pipeline.Group),
+		dependencyanalysis.NewController(s.options.Logger, analyzed, s.db.Store, analyzers, s.engine.Registry(), pipeline.DependencyAnalysis, pipeline.Group),
 		reanalyze.NewController(s.queues),
 		speculate.NewController(s.lifetime, s.queues),
 		build.NewController(s.queues),
@@ -178,6 +194,7 @@ func (s *Server) Start(ctx context.Context) error {
 		pulls.NewIntake(s.desks),
 		pulls.NewTell(s.desks),
 		notify.NewController(s.queues),
+		deliver.NewController(s.queues, s.endpoints),
 		sweep.NewController(s.queues),
 	)
 	if err != nil {

@@ -7,10 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"time"
 
 	"github.com/interlock/interlock/internal/api"
-	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
@@ -94,8 +92,11 @@ func (s *Server) Land(ctx context.Context, actor queue.Actor, ask api.Land) ([]r
 	if err != nil {
 		return nil, classify(err)
 	}
+	return s.land(ctx, q, accept.Ask{Refs: ask.Refs, Stack: ask.Stack, Strategy: ask.Strategy, Priority: ask.Priority, Actor: actor})
+}
+
+func (s *Server) land(ctx context.Context, q *pipeline.Queue, asked accept.Ask) (_ []report.Request, err error) {
 	var numbers []queue.RequestNumber
-	asked := accept.Ask{Refs: ask.Refs, Stack: ask.Stack, Strategy: ask.Strategy, Priority: ask.Priority, Actor: actor}
 	if desk := s.desks[q.Name]; desk != nil {
 		numbers, err = desk.Land(ctx, asked)
 	} else {
@@ -134,7 +135,7 @@ func (s *Server) Requests(ctx context.Context, f api.Filter) ([]report.Request, 
 		}
 		pick = func(tx *storage.Tx) ([]queue.Request, error) { return tx.Requests(numbers) }
 	} else if f.All {
-		pick = (*storage.Tx).AllRequests
+		pick = func(tx *storage.Tx) ([]queue.Request, error) { return tx.LatestRequests(f.Limit) }
 	}
 	all := []report.Request{}
 	for _, name := range names {
@@ -156,18 +157,6 @@ func (s *Server) Request(ctx context.Context, id queue.RequestID) (report.Reques
 	return read(ctx, q, func(_ *storage.Tx, r *report.Reader) (report.Request, error) { return r.Request(number) })
 }
 
-// Cancel implements api.Service.
-func (s *Server) Cancel(ctx context.Context, actor queue.Actor, id queue.RequestID) (report.Request, error) {
-	q, number, err := s.request(id)
-	if err == nil {
-		err = accept.Cancel(ctx, q, number, actor)
-	}
-	if err != nil {
-		return report.Request{}, classify(err)
-	}
-	return s.Request(ctx, id)
-}
-
 // Log implements api.Service.
 func (s *Server) Log(ctx context.Context, w io.Writer, name queue.Name, build queue.BuildID, follow bool) error {
 	q, err := s.queue(name)
@@ -179,27 +168,4 @@ func (s *Server) Log(ctx context.Context, w io.Writer, name queue.Name, build qu
 		return &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("build %d of %s has no log: no such check has started", build, q.Name)}
 	}
 	return err
-}
-
-// Messages implements api.Backend.
-func (s *Server) Messages(ctx context.Context, name queue.Name) ([]report.Message, error) {
-	q, err := s.queue(name)
-	if err != nil {
-		return nil, err
-	}
-	return read(ctx, q, func(_ *storage.Tx, r *report.Reader) ([]report.Message, error) { return r.Messages() })
-}
-
-// RetryMessage implements api.Backend.
-func (s *Server) RetryMessage(ctx context.Context, actor queue.Actor, name queue.Name, topic string, subject int64) error {
-	q, err := s.queue(name)
-	if err != nil {
-		return err
-	}
-	return classify(q.Decide(ctx, func(d pipeline.Decision) error {
-		if err := d.Topics.Retry(d.Tx, consumer.TopicKey(topic), subject); err != nil {
-			return fmt.Errorf("retry the set-aside message %s/%d: %w", topic, subject, err)
-		}
-		return d.Record(queue.Action{At: time.Now(), Actor: actor, Verb: queue.AskRetryMessage})
-	}))
 }

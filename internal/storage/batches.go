@@ -7,11 +7,11 @@ import (
 var batches = table[queue.Batch, queue.BatchID]{
 	name: "batches",
 	columns: "id, state, requests, footprint, analyzed, stacked_on, merge_conflicts, priority, arrived_at, author, lines, expected, " +
-		"passed, held, refusal, dependencies",
+		"passed, held, refusal, bottleneck, dependencies",
 	fields: func(b *queue.Batch) values {
 		return values{&b.ID, &b.State, asJSON(&b.Requests), asJSON(&b.Footprint), &b.Analyzed, asJSON(&b.StackedOn), asJSON(&b.MergeConflicts),
 			&b.Priority, timeColumn{&b.ArrivedAt}, textColumn{&b.Author}, &b.Lines, (*int64)(&b.Expected),
-			&b.Passed, &b.Held, asJSON(&b.Refusal), rangesColumn{&b.Dependencies}}
+			&b.Passed, &b.Held, asJSON(&b.Refusal), textColumn{(*string)(&b.Bottleneck)}, rangesColumn{&b.Dependencies}}
 	},
 }
 
@@ -97,26 +97,8 @@ func (tx *Tx) RequestsOf(ids ...queue.BatchID) ([]queue.Request, error) {
 	return tx.Requests(numbers)
 }
 
-// Standing is what a person is told of a batch in flight.
-type Standing struct {
-	State   queue.BatchState
-	Held    bool
-	Refusal *queue.Refusal
-	// Built is set once a build that holds it has reached CI.
-	Built bool
-
-	id queue.BatchID
-}
-
-// Standings reads how batches stand, without their footprints and dependencies.
-func (tx *Tx) Standings(ids []queue.BatchID) (map[queue.BatchID]Standing, error) {
-	found, err := list(tx, func(s *Standing) values { return values{&s.id, &s.State, &s.Held, asJSON(&s.Refusal), &s.Built} },
-		`SELECT id, state, held, refusal, EXISTS (SELECT 1 FROM builds WHERE queue = $1 AND commit_id <> ''
-			AND builds.id IN (SELECT build FROM batch_builds WHERE queue = $1 AND batch = batches.id))
-		FROM batches WHERE queue = $1 AND id IN `+set(ids))
-	standings := make(map[queue.BatchID]Standing, len(found))
-	for _, s := range found {
-		standings[s.id] = s
-	}
-	return standings, err
+// Built picks the batches that a build has taken to CI.
+func (tx *Tx) Built(ids []queue.BatchID) ([]queue.BatchID, error) {
+	return list(tx, itself[queue.BatchID], `SELECT id FROM batches WHERE queue = $1 AND id IN `+set(ids)+` AND EXISTS (SELECT 1 FROM builds
+		WHERE queue = $1 AND commit_id <> '' AND builds.id IN (SELECT build FROM batch_builds WHERE queue = $1 AND batch = batches.id)) ORDER BY id + 0`)
 }

@@ -44,7 +44,5 @@ func (tx *Tx) BuildsHolding(ids ...queue.BatchID) ([]queue.Build, error) {
 	return builds.where(tx, "id IN (SELECT build FROM batch_builds WHERE queue = $1 AND batch IN "+set(ids)+")")
 }
 
-// CountBuilds counts the builds that reached CI.
-func (tx *Tx) CountBuilds() (int, error) {
-	return first(list(tx, itself[int], `SELECT COUNT(*) FROM builds WHERE queue = $1 AND commit_id <> ''`))
-}
+// LatestBuilds lists the latest so many builds, oldest first.
+func (tx *Tx) LatestBuilds(most int) ([]queue.Build, error) { return builds.latest(tx, most) }

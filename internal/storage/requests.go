@@ -10,11 +10,11 @@ import (
 
 var requests = table[queue.Request, queue.RequestNumber]{
 	name: "requests",
-	columns: "id, ref, full_ref, head, stack, strategy, priority, actor, accepted_at, pull, commit_text, phase, footprint, analyzed, stacked_on, " +
+	columns: "id, ref, full_ref, head, stack, strategy, priority, actor, accepted_at, joined_at, pull, commit_text, phase, footprint, analyzed, stacked_on, " +
 		"heads_below, author, lines, batch, reason, message, commit_id, build, ended_at",
 	fields: func(r *queue.Request) values {
 		return values{&r.Number, &r.Ref, &r.FullRef, &r.Head, &r.Stack, &r.Strategy, &r.Priority, &r.Actor, timeColumn{&r.AcceptedAt},
-			asJSON(&r.Pull), textColumn{&r.CommitMessage}, &r.Phase, asJSON(&r.Footprint), &r.Analyzed, asJSON(&r.StackedOn), asJSON(&r.HeadsBelow), textColumn{&r.Author}, &r.Lines, &r.Batch,
+			timeColumn{&r.JoinedAt}, asJSON(&r.Pull), textColumn{&r.CommitMessage}, &r.Phase, asJSON(&r.Footprint), &r.Analyzed, asJSON(&r.StackedOn), asJSON(&r.HeadsBelow), textColumn{&r.Author}, &r.Lines, &r.Batch,
 			&r.Reason, textColumn{&r.Message}, &r.Commit, &r.Build, timeColumn{&r.EndedAt}}
 	},
 }
@@ -67,8 +67,13 @@ func (tx *Tx) Requests(numbers []queue.RequestNumber) ([]queue.Request, error) {
 	return ordered, nil
 }
 
-// AllRequests lists every request, oldest first, as do the methods below.
-func (tx *Tx) AllRequests() ([]queue.Request, error) { return requests.where(tx, "TRUE") }
+// LatestRequests lists the latest so many requests, or with 0 all of them, oldest first as do the methods below.
+func (tx *Tx) LatestRequests(most int) ([]queue.Request, error) {
+	if most == 0 {
+		return requests.where(tx, "TRUE")
+	}
+	return requests.latest(tx, most)
+}
 
 // LiveRequests lists the requests that have not ended.
 func (tx *Tx) LiveRequests() ([]queue.Request, error) { return requests.where(tx, live) }
@@ -164,31 +169,4 @@ func (tx *Tx) Claim(numbers []queue.RequestNumber) (bool, error) {
 		return false, err
 	}
 	return true, tx.exec(`UPDATE requests SET phase = 'claimed' WHERE queue = $1 AND id IN ` + set(numbers))
-}
-
-type action struct {
-	id int64
-	queue.Action
-}
-
-var actions = table[action, int64]{
-	name:    "actions",
-	columns: "id, request, at, actor, verb",
-	fields:  func(a *action) values { return values{&a.id, &a.Request, timeColumn{&a.At}, &a.Actor, &a.Verb} },
-}
-
-// Record notes who asked for something.
-func (tx *Tx) Record(a queue.Action) error {
-	row := action{Action: a}
-	return actions.add(tx, &row, &row.id)
-}
-
-// Actions lists what was asked about a request, oldest first.
-func (tx *Tx) Actions(n queue.RequestNumber) ([]queue.Action, error) {
-	rows, err := actions.where(tx, "request = $2", n)
-	found := make([]queue.Action, len(rows))
-	for i, row := range rows {
-		found[i] = row.Action
-	}
-	return found, err
 }

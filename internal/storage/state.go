@@ -13,12 +13,12 @@ import (
 
 func stateFields(s *queue.State) values {
 	return values{textColumn{&s.Repo}, &s.Branch, &s.Analyzer, &s.RemoteTip, &s.Pushes, asJSON(&s.Landing), asJSON(&s.Intent), asJSON(&s.Faults),
-		asJSON(&s.Clashes), timeColumn{&s.PullsRead}}
+		asJSON(&s.Clashes), timeColumn{&s.PullsRead}, &s.Built, asJSON(&s.Controls)}
 }
 
 // State reads the queue's own record. It is zero for a new queue.
 func (tx *Tx) State() (queue.State, error) {
-	state, err := first(list(tx, stateFields, `SELECT repo, branch, analyzer, remote_tip, pushes, landing, intent, faults, clashes, pulls_read FROM queues WHERE queue = $1`))
+	state, err := first(list(tx, stateFields, `SELECT repo, branch, analyzer, remote_tip, pushes, landing, intent, faults, clashes, pulls_read, built, controls FROM queues WHERE queue = $1`))
 	if errors.Is(err, ErrNotFound) {
 		return state, nil
 	}
@@ -28,7 +28,7 @@ func (tx *Tx) State() (queue.State, error) {
 // PutState stores the queue's own record.
 func (tx *Tx) PutState(s *queue.State) error {
 	return tx.exec(`UPDATE queues SET repo = $2, branch = $3, analyzer = $4, remote_tip = $5, pushes = $6, landing = $7, intent = $8, faults = $9,
-		clashes = $10, pulls_read = $11 WHERE queue = $1`, stateFields(s)...)
+		clashes = $10, pulls_read = $11, built = $12, controls = $13 WHERE queue = $1`, stateFields(s)...)
 }
 
 func onlyJSON[T any](value *T) values { return values{asJSON(value)} }
@@ -50,6 +50,9 @@ var moves = table[queue.Move, queue.Seq]{
 		return values{&m.Seq, &m.Commit, &m.Health, asJSON(&m.Batches), asJSON(&m.Footprint), &m.Combined}
 	},
 }
+
+// Move reads one move of the trunk.
+func (tx *Tx) Move(seq queue.Seq) (queue.Move, error) { return moves.get(tx, seq) }
 
 // Trunk reads the trunk with its tip alone.
 func (tx *Tx) Trunk() (queue.Trunk, error) {

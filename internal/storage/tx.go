@@ -83,6 +83,10 @@ func (t table[T, ID]) where(tx *Tx, condition string, args ...any) ([]T, error) 
 
 func (t table[T, ID]) byID(tx *Tx, ids []ID) ([]T, error) { return t.where(tx, "id IN "+set(ids)) }
 
+func (t table[T, ID]) latest(tx *Tx, most int) ([]T, error) {
+	return t.where(tx, "id > (SELECT MAX(id) FROM "+t.name+" WHERE queue = $1) - $2", most)
+}
+
 func (t table[T, ID]) get(tx *Tx, id ID) (T, error) { return first(t.where(tx, "id = $2", id)) }
 
 func (t table[T, ID]) last(tx *Tx) (ID, error) {

@@ -1,4 +1,5 @@
-// Package accept is where people's wishes enter a queue: to land, and to cancel.
+// Package accept is where people's wishes enter a queue: to land, to cancel, and an
+// operator's controls.
 //
 // It is the one stage that runs while the caller waits, so it does the least
 // that makes a promise keepable: check the input, pin each head, store. What was
@@ -27,6 +28,8 @@ type Ask struct {
 	Strategy queue.Strategy
 	Priority queue.Priority
 	Actor    queue.Actor
+	// Heads, if set, is the only commits that the refs may be at.
+	Heads []queue.Commit
 }
 
 // RefusedError is a call that cannot be carried out as the queue stands.
@@ -49,6 +52,14 @@ func (a *Ask) Settle(q *pipeline.Queue) error {
 	return nil
 }
 
+// Allow refuses a ref that is not at one of the heads asked for.
+func (a *Ask) Allow(ref string, head queue.Commit) error {
+	if a.Heads != nil && !slices.Contains(a.Heads, head) {
+		return RefusedError{fmt.Errorf("%s has moved to %s since; look at that, and land it with `interlock land`", ref, head.Short())}
+	}
+	return nil
+}
+
 // InvalidError is a call that is wrong in itself.
 type InvalidError struct{ error }
 
@@ -64,6 +75,11 @@ func Land(ctx context.Context, q *pipeline.Queue, ask Ask) ([]queue.RequestNumbe
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, pin := range pins {
+		if err := ask.Allow(pin.Ref, pin.Head); err != nil {
+			return nil, err
+		}
 	}
 	if err := q.Rewind(ctx); err != nil {
 		return nil, err
@@ -143,6 +159,7 @@ func store(d pipeline.Decision, pins []git.Pin, ask Ask) ([]queue.RequestNumber,
 // Add stores a request that is Accepted. Those that came before it, yet turn out to be stacked on
 // it, start again behind it: a batch can depend only on earlier ones.
 func Add(d pipeline.Decision, r *queue.Request) error {
+	r.JoinedAt = time.Now()
 	if err := d.PutRequest(r); err != nil {
 		return err
 	}
@@ -159,25 +176,4 @@ func Add(d pipeline.Decision, r *queue.Request) error {
 		}
 	}
 	return nil
-}
-
-// Cancel ends a live request. Cancelling a cancelled one changes nothing.
-func Cancel(ctx context.Context, q *pipeline.Queue, number queue.RequestNumber, actor queue.Actor) error {
-	return q.Decide(ctx, func(d pipeline.Decision) error {
-		r, err := d.Request(number)
-		if err != nil || r.Phase == queue.Cancelled {
-			return err
-		}
-		if !r.Phase.Live() {
-			return RefusedError{fmt.Errorf("cannot cancel %s: too late: it has ended as %s", q.Name.ID(number), r.Phase)}
-		}
-		err = d.Drop(queue.Cancelled, queue.Outcome{Message: "cancelled by " + string(actor)}, number)
-		if errors.Is(err, pipeline.ErrTooLate) {
-			return RefusedError{fmt.Errorf("cannot cancel %s: %w", q.Name.ID(number), err)}
-		}
-		if err != nil {
-			return err
-		}
-		return d.Record(queue.Action{Request: number, At: time.Now(), Actor: actor, Verb: queue.AskCancel})
-	})
 }

@@ -11,6 +11,7 @@ package build
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/interlock/interlock/internal/ci"
@@ -125,6 +126,7 @@ func record(d pipeline.Decision, q *pipeline.Queue, e ending) error {
 	if err := d.PutBuild(&b); err != nil {
 		return err
 	}
+	d.AfterCommit(func() { q.Metrics.BuildEnded(q.Name, &b) })
 	state, err := d.State()
 	if err != nil {
 		return err
@@ -158,11 +160,11 @@ func record(d pipeline.Decision, q *pipeline.Queue, e ending) error {
 }
 
 func warnOfRedTrunk(d pipeline.Decision, q *pipeline.Queue, trunk *queue.Trunk) error {
-	independent, err := d.RequestsOf(trunk.Independent...)
-	names := make([]string, len(independent))
-	for i := range independent {
-		names[i] = pipeline.Describe(q.Name, &independent[i])
+	text, err := q.RedTrunk(d.Tx, trunk)
+	if err != nil {
+		return err
 	}
-	q.Logger.Warn("the trunk is red", "commit", trunk.Tip().Commit, "build", trunk.LastRedTrunk, "taken_for_independent", names)
-	return err
+	q.Logger.Warn("the trunk is red", "commit", trunk.Tip().Commit, "build", trunk.LastRedTrunk, "message", text)
+	return q.Announce(d, queue.Event{ID: fmt.Sprint(q.Name, "/build/", trunk.LastRedTrunk), Kind: queue.EventTrunkRed, At: time.Now(),
+		Commit: trunk.Tip().Commit, Text: "The trunk is red: " + text})
 }

@@ -72,8 +72,12 @@ func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 			return err
 		}
 		b.State, b.Commit, b.Against = queue.BuildRunning, commit, o.against(q, commit)
-		o.build = b
-		if err := d.PutBuild(&b); err != nil {
+		state, err := d.State()
+		if err != nil {
+			return err
+		}
+		o.build, state.Built = b, state.Built+1
+		if err := errors.Join(d.PutBuild(&b), d.PutState(&state)); err != nil {
 			return err
 		}
 		return d.Signal(pipeline.Build)

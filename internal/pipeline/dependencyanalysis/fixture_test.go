@@ -93,7 +93,7 @@ func (f *fixture) decide(fn func(pipeline.Decision)) {
 
 func newRequest(number queue.RequestNumber, files string) queue.Request {
 	r := queue.Request{Number: number, Stack: number, Ref: fmt.Sprint("r", number), Head: queue.Commit(fmt.Sprint("head", number)),
-		Phase: queue.Validated, Priority: queue.Normal, AcceptedAt: time.Unix(int64(number), 0).UTC(), Lines: 10}
+		Phase: queue.Validated, Priority: queue.Normal, AcceptedAt: time.Unix(int64(number), 0).UTC(), JoinedAt: time.Unix(int64(number), 0).UTC(), Lines: 10}
 	for file := range strings.FieldsSeq(files) {
 		r.Footprint = r.Footprint.Union(queue.NewFootprint(queue.PathKey(file)))
 	}
@@ -185,7 +185,7 @@ func (f *fixture) takeAnnouncement() (found bool) {
 func (f *fixture) dump() string {
 	return read(f, func(tx *storage.Tx) (string, error) {
 		var text strings.Builder
-		for _, r := range must(tx.AllRequests()) {
+		for _, r := range must(tx.LatestRequests(0)) {
 			fmt.Fprintln(&text, "request", r.Number, r.Phase, r.Reason, "batch", r.Batch)
 		}
 		for id := queue.BatchID(1); ; id++ {

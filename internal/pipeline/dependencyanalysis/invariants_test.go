@@ -244,7 +244,7 @@ func TestRacingTwinsRepeatsAndCancels(t *testing.T) {
 
 		inFlight := read(f, (*storage.Tx).BatchesInFlight)
 		f.same("batches in flight", len(inFlight), 30-len(cancelled))
-		for _, r := range read(f, (*storage.Tx).AllRequests) {
+		for _, r := range read(f, func(tx *storage.Tx) ([]queue.Request, error) { return tx.LatestRequests(0) }) {
 			carriers := slices.DeleteFunc(slices.Clone(inFlight), func(b queue.Batch) bool { return !slices.Contains(b.Requests, r.Number) })
 			if cancelled[r.Stack] {
 				f.same("a cancelled stack's member: live, and batches", []any{r.Phase.Live(), len(carriers)}, []any{false, 0})

@@ -85,7 +85,7 @@ func (a *analysis) claim() (bool, error) {
 // findDependencies stores the batches in flight that this one conflicts with, and the reverse index.
 func (a *analysis) findDependencies(ctx context.Context) error {
 	b := &a.batch
-	b.Priority, b.ArrivedAt, b.Author = a.requests[0].Priority, a.requests[0].JoinedAt(), a.requests[0].Author
+	b.Priority, b.ArrivedAt, b.Author = a.requests[0].Priority, a.requests[0].JoinedAt, a.requests[0].Author
 	b.Analyzed = a.requests[0].Analyzed
 	for _, r := range a.requests {
 		b.Footprint, b.Analyzed, b.Lines = b.Footprint.Union(r.Footprint), min(b.Analyzed, r.Analyzed), b.Lines+r.Lines
@@ -103,12 +103,33 @@ func (a *analysis) findDependencies(ctx context.Context) error {
 			b.StackedOn = append(b.StackedOn, r.Batch)
 		}
 	}
-	b.StackedOn = sortedSet(b.StackedOn)
+	b.StackedOn, b.Bottleneck = sortedSet(b.StackedOn), bottleneck(b, eligible, conflicting)
 	b.Dependencies = sortedSet(slices.Concat(conflicting, b.StackedOn))
 	if err := a.PutBatch(b); err != nil {
 		return err
 	}
 	return a.IndexDependencies(b.ID, b.Dependencies)
+}
+
+// bottleneck is the key that a batch shares with most of its latest few dependencies.
+func bottleneck(b *queue.Batch, eligible []queue.Batch, conflicting []queue.BatchID) (worst queue.Key) {
+	const few = 4
+	latest, counts := conflicting[max(len(conflicting)-few, 0):], map[queue.Key]int{}
+	for i := range eligible {
+		if !slices.Contains(latest, eligible[i].ID) {
+			continue
+		}
+		shared := b.Footprint.Shared(eligible[i].Footprint)
+		if len(shared) == 0 {
+			shared = []queue.Key{"everything"}
+		}
+		for _, key := range shared {
+			if counts[key]++; counts[key] > counts[worst] {
+				worst = key
+			}
+		}
+	}
+	return worst
 }
 
 func sortedSet(ids []queue.BatchID) []queue.BatchID {

@@ -80,6 +80,9 @@ func intend(ctx context.Context, q *pipeline.Queue, desk *pulls.Desk) error {
 		if err != nil {
 			return err
 		}
+		if stopped, _ := q.Stopped(&state, s.Now); stopped {
+			s.Pause()
+		}
 		g, landing := gate.New(s), state.Landing
 		switch {
 		case s.Trunk.Tip().Seq != c.tip.Seq || landing.Build != c.state.Landing.Build || !slices.Equal(landing.Group, c.state.Landing.Group):

@@ -1,4 +1,5 @@
-// Package notify tells the world that a request has ended, in the server's log.
+// Package notify tells the world that a request has ended, in the server's log and
+// metrics, and by the outgoing webhooks.
 //
 // It is its own stage so that telling is never part of deciding. The transaction
 // that ends a request only publishes its number here, and however slow or broken
@@ -36,5 +37,26 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	sentence, _, _ := strings.Cut(r.Message, "\n")
 	q.Logger.Info("request "+string(r.Phase), "request", q.Name.ID(r.Number), "ref", r.Ref, "reason", r.Reason,
 		"commit", r.Commit, "asked_by", r.Actor, "message", sentence)
+	if kind := queue.EventKind(r.Phase); r.Phase != queue.Cancelled && len(q.Subscribers) > 0 && !q.DryRun {
+		event := queue.Event{ID: string(q.Name.ID(r.Number)), Kind: kind, At: r.EndedAt, Request: r.Number, Commit: r.Commit, Text: describe(q, &r, sentence)}
+		if err := q.Decide(ctx, func(d pipeline.Decision) error { return q.Announce(d, event) }); err != nil {
+			return err
+		}
+	}
+	q.Metrics.RequestEnded(q.Name, &r)
 	return nil
+}
+
+func describe(q *pipeline.Queue, r *queue.Request, sentence string) string {
+	name := pipeline.Describe(q.Name, r)
+	if r.Pull != nil {
+		name += ", " + r.Pull.Title + ","
+	}
+	if r.Phase == queue.Rejected {
+		return name + " was rejected: " + sentence
+	}
+	if r.Reason == queue.AlreadyApplied {
+		return name + " had nothing new: " + sentence
+	}
+	return name + " " + sentence
 }

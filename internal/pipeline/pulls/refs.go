@@ -34,6 +34,9 @@ func (k *Desk) Land(ctx context.Context, ask accept.Ask) ([]queue.RequestNumber,
 		case trunk != k.Queue.Branch:
 			return nil, accept.Invalid(fmt.Errorf("%s is for the branch %s, and the queue %s lands on %s", ref, trunk, k.Queue.Name, k.Queue.Branch))
 		default:
+			if err := ask.Allow(ref, stack[len(stack)-1].Head); err != nil {
+				return nil, err
+			}
 			stacks = append(stacks, stack)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/pipeline/accept"
@@ -130,7 +129,7 @@ func (k *Desk) join(d pipeline.Decision, s *standing) (err error) {
 	if err != nil {
 		return d.Drop(queue.Rejected, queue.Outcome{Reason: queue.Unsupported, Message: "the template of its message fails: " + err.Error()}, r.Number)
 	}
-	r.Phase, r.Pull.JoinedAt = queue.Accepted, time.Now()
+	r.Phase = queue.Accepted
 	if err := accept.Add(d, r); err != nil {
 		return err
 	}

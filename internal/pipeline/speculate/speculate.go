@@ -72,7 +72,7 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 		if gathering, err := s.admit(); err != nil || gathering {
 			return err
 		}
-		if s.snapshot, err = d.Snapshot(s.q.Rules); err != nil {
+		if s.snapshot, err = s.q.Snapshot(d.Tx, &s.state); err != nil {
 			return err
 		}
 		plan, err := s.plan()
@@ -122,9 +122,9 @@ func (s *step) admit() (gathering bool, _ error) {
 }
 
 func (s *step) plan() (queue.Plan, error) {
-	s.snapshot.Rules.Grouping = pipeline.MayGroup(s.snapshot)
+	_, freezeChanges := s.q.Stopped(&s.state, s.snapshot.Now)
+	s.wakeBy(freezeChanges)
 	if until := s.state.Clashes.SerialUntil(); s.snapshot.Now.Before(until) {
-		s.snapshot.Rules.Budget = 1
 		s.wakeBy(until)
 	}
 	learned, err := s.Learned()

@@ -5,6 +5,7 @@ package sweep
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -80,7 +81,8 @@ func Run(ctx context.Context, q *pipeline.Queue, engine *consumer.Engine, interv
 			var busy bool
 			if busy, err = storage.Read(ctx, q.Store, hasWork); busy {
 				q.Wake(ctx, pipeline.Sweep)
-				err = engine.Reissue(ctx, q.Name, overdue)
+				// Not in Process, which an outage may hold up: that is just when a queue stalls.
+				err = errors.Join(engine.Reissue(ctx, q.Name, overdue), watchForStall(ctx, q))
 			}
 		}
 		if err != nil && ctx.Err() == nil {

@@ -16,6 +16,8 @@ CREATE TABLE queues (
     faults     TEXT NOT NULL DEFAULT '{}',
     clashes    TEXT NOT NULL DEFAULT '{}',
     pulls_read BIGINT NOT NULL DEFAULT 0,
+    built      BIGINT NOT NULL DEFAULT 0,
+    controls   TEXT NOT NULL DEFAULT '{}',
     evidence   TEXT NOT NULL DEFAULT '{}',
     learned    TEXT NOT NULL DEFAULT '{}'
 );
@@ -42,6 +44,7 @@ CREATE TABLE requests (
     priority    TEXT NOT NULL,
     actor       TEXT NOT NULL,
     accepted_at BIGINT NOT NULL,
+    joined_at   BIGINT NOT NULL,
     pull        TEXT NOT NULL,
     commit_text TEXT NOT NULL,
     phase       TEXT NOT NULL,
@@ -64,6 +67,7 @@ CREATE TABLE requests (
 CREATE INDEX requests_by_phase ON requests (queue, phase);
 CREATE INDEX requests_by_head ON requests (queue, head);
 CREATE INDEX requests_by_ref ON requests (queue, full_ref);
+CREATE INDEX requests_by_end ON requests (queue, ended_at);
 CREATE INDEX requests_by_stack ON requests (queue, stack);
 
 -- The commits that a live request would bring, to find stacks by ancestry.
@@ -92,6 +96,7 @@ CREATE TABLE batches (
     passed          BIGINT NOT NULL,
     held            BOOLEAN NOT NULL,
     refusal         TEXT NOT NULL,
+    bottleneck      TEXT NOT NULL,
     -- Ids and ranges of ids, such as "3 7-12".
     dependencies    TEXT NOT NULL,
     PRIMARY KEY (queue, id)
@@ -109,6 +114,16 @@ CREATE TABLE dependents (
     PRIMARY KEY (queue, block, dependent)
 );
 CREATE INDEX dependents_by_dependent ON dependents (queue, dependent);
+
+-- The batches that landed ahead of a dependency.
+CREATE TABLE passes (
+    queue  TEXT NOT NULL,
+    batch  BIGINT NOT NULL,
+    passed BIGINT NOT NULL,
+    why    TEXT NOT NULL,
+    PRIMARY KEY (queue, batch, passed)
+);
+CREATE INDEX passes_by_passed ON passes (queue, passed);
 
 CREATE TABLE builds (
     queue        TEXT NOT NULL,
@@ -145,6 +160,7 @@ CREATE TABLE actions (
     at      BIGINT NOT NULL,
     actor   TEXT NOT NULL,
     verb    TEXT NOT NULL,
+    detail  TEXT NOT NULL,
     PRIMARY KEY (queue, id)
 );
 CREATE INDEX actions_by_request ON actions (queue, request);
@@ -158,6 +174,15 @@ CREATE TABLE threads (
     PRIMARY KEY (queue, id)
 );
 CREATE INDEX threads_by_due ON threads (queue, due);
+
+-- Events that an outgoing webhook is yet to take.
+CREATE TABLE deliveries (
+    queue   TEXT NOT NULL,
+    id      BIGINT NOT NULL,
+    webhook TEXT NOT NULL,
+    event   TEXT NOT NULL,
+    PRIMARY KEY (queue, id)
+);
 
 -- Messages that are yet to be acked. A queue's on one topic are a partition.
 CREATE TABLE messages (

@@ -1,0 +1,77 @@
+// Package metrics counts what happens in a server, for Prometheus.
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Set is one server's metrics. A nil one counts nothing.
+type Set struct {
+	Registry *prometheus.Registry
+
+	ended, failures       *prometheus.CounterVec
+	waits, builds, stages *prometheus.HistogramVec
+	dependencies          *prometheus.HistogramVec
+}
+
+// New makes the metrics, with the process's own among them.
+func New() *Set {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: "interlock_" + name, Help: help}, labels)
+	}
+	histogram := func(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
+		return factory.NewHistogramVec(prometheus.HistogramOpts{Name: "interlock_" + name, Help: help, Buckets: buckets}, labels)
+	}
+	minutesToHours := []float64{10, 30, 60, 120, 300, 600, 900, 1200, 1800, 2700, 3600, 5400, 7200, 14400, 28800}
+	return &Set{Registry: registry,
+		ended:        counter("requests_ended_total", "Requests that have ended.", "queue", "state", "reason"),
+		failures:     counter("stage_failures_total", "Messages that a stage failed on.", "queue", "stage"),
+		waits:        histogram("wait_seconds", "From joining the queue to landing.", minutesToHours, "queue"),
+		builds:       histogram("build_seconds", "Builds that have ended, and how long they took.", minutesToHours, "queue", "result"),
+		stages:       histogram("stage_seconds", "How long a stage took over a message.", prometheus.ExponentialBuckets(0.001, 4, 9), "queue", "stage"),
+		dependencies: histogram("batch_dependencies", "How many dependencies each new batch had.", []float64{0, 1, 2, 5, 10, 20, 50, 100, 200}, "queue"),
+	}
+}
+
+// RequestEnded counts one.
+func (s *Set) RequestEnded(name queue.Name, r *queue.Request) {
+	if s == nil {
+		return
+	}
+	s.ended.WithLabelValues(string(name), string(r.Phase), string(r.Reason)).Inc()
+	if r.Phase == queue.Landed {
+		s.waits.WithLabelValues(string(name)).Observe(r.EndedAt.Sub(r.JoinedAt).Seconds())
+	}
+}
+
+// BuildEnded counts one.
+func (s *Set) BuildEnded(name queue.Name, b *queue.Build) {
+	if s != nil {
+		s.builds.WithLabelValues(string(name), string(b.State)).Observe(b.EndedAt.Sub(b.StartedAt).Seconds())
+	}
+}
+
+// Promoted counts a batch that dependency analysis has made real.
+func (s *Set) Promoted(name queue.Name, dependencies int) {
+	s.dependencies.WithLabelValues(string(name)).Observe(float64(dependencies))
+}
+
+// Delivered counts a message that a stage has handled, or failed on.
+func (s *Set) Delivered(name queue.Name, stage string, took time.Duration, err error) {
+	if s == nil {
+		return
+	}
+	s.stages.WithLabelValues(string(name), stage).Observe(took.Seconds())
+	if err != nil {
+		s.failures.WithLabelValues(string(name), stage).Inc()
+	}
+}

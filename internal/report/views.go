@@ -1,0 +1,132 @@
+package report
+
+import (
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Mention is another request, as far as it takes to name it.
+type Mention struct {
+	ID    queue.RequestID `json:"id"`
+	Ref   string          `json:"ref"`
+	State State           `json:"state" enum:"queued,testing,landing,landed,rejected,cancelled" doc:"Every live request is given as queued here."`
+}
+
+// Build is one CI run.
+type Build struct {
+	ID     queue.BuildID    `json:"id"`
+	Result queue.BuildState `json:"result" enum:"starting,running,stopping,green,red,no_verdict"`
+	Detail string           `json:"detail,omitempty" doc:"Why it is red, or has no verdict."`
+	URL    string           `json:"url,omitempty" doc:"The page of the run that decided it, on a forge's CI."`
+	Commit queue.Commit     `json:"commit,omitempty" doc:"Empty if it never reached CI, and so has no log."`
+	Size   int              `json:"size" doc:"How many batches it holds; 0 for the trunk alone."`
+	Holds  []Mention        `json:"holds" doc:"The requests of its first few batches."`
+	// Text is what a person is told of it.
+	Text      string    `json:"text"`
+	StartedAt time.Time `json:"started_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// Why is all that explains one request.
+type Why struct {
+	Request      Request      `json:"request"`
+	Dependencies []Dependency `json:"dependencies" doc:"The live ones first; at most 100."`
+	Builds       []Build      `json:"builds" doc:"Each build that held it, oldest first."`
+	Passed       []Pass       `json:"passed" doc:"The dependencies that it landed ahead of."`
+	PassedBy     []Pass       `json:"passed_by" doc:"The requests that landed ahead of it, though they depend on it."`
+	Verdict      string       `json:"verdict,omitempty" doc:"One sentence on the build that vouched for it or blamed it."`
+}
+
+// Dependency is an earlier request that one conflicts with.
+type Dependency struct {
+	Mention
+	Keys []queue.Key `json:"keys" doc:"The first few that they share."`
+	Why  string      `json:"why"`
+}
+
+// Pass is the other side of one request landing ahead of its dependency.
+type Pass struct {
+	Mention
+	Why string `json:"why"`
+}
+
+// Overview is a queue at a glance.
+type Overview struct {
+	Queue Queue     `json:"queue"`
+	Live  []Request `json:"live" doc:"Oldest first, with depends_on left empty."`
+	Graph []Node    `json:"graph" doc:"The requests in flight, each after all that it depends on."`
+	Ended []Request `json:"ended" doc:"The latest to end, newest first."`
+	// Builds is for a timeline.
+	Builds []Build `json:"builds" doc:"The latest builds, and all that hold a slot, oldest first."`
+}
+
+// Node is a request in the graph of dependencies.
+type Node struct {
+	ID    queue.RequestID   `json:"id"`
+	After []queue.RequestID `json:"after" doc:"Its dependencies in flight, less those that follow from the others."`
+}
+
+// Insights is how a queue has fared lately.
+type Insights struct {
+	Queue queue.Name `json:"queue"`
+	Since time.Time  `json:"since" doc:"30 days ago, or when the oldest of the latest 2,000 requests was accepted, if that is later."`
+	Tally
+	LandingsPerDay     float64 `json:"landings_per_day"`
+	CIMinutesPerChange float64 `json:"ci_minutes_per_change" doc:"The minutes of all builds, over the requests that landed or were rejected."`
+	Verdicts           int     `json:"verdicts" doc:"The builds of requests that were green or red."`
+	FlakeRate          float64 `json:"flake_rate" doc:"The share of those that were red, though all that they held has landed since."`
+	Days               []Day   `json:"days" doc:"Each day since then, in UTC."`
+	// Bottlenecks is the keys that cause most serializing.
+	Bottlenecks []Bottleneck `json:"bottlenecks" doc:"The ten worst, worst first."`
+}
+
+// Tally counts the requests that ended in some time.
+type Tally struct {
+	Landed   int     `json:"landed"`
+	Rejected int     `json:"rejected"`
+	WaitP50  float64 `json:"wait_p50_s" doc:"Seconds from joining the queue to landing."`
+	WaitP95  float64 `json:"wait_p95_s"`
+}
+
+// Day is one day's tally.
+type Day struct {
+	Date time.Time `json:"date"`
+	Tally
+}
+
+// Bottleneck is a key, and how many batches it did most to put behind others.
+type Bottleneck struct {
+	Key     queue.Key `json:"key" doc:"Or everything, for a change that conflicts with everything."`
+	Batches int       `json:"batches"`
+}
+
+// Stop is why only hotfixes land for now.
+type Stop struct {
+	Text   string      `json:"text" doc:"Completes: the queue is …"`
+	Paused bool        `json:"paused" doc:"Set for a pause, which resume ends. Otherwise it is a freeze."`
+	By     queue.Actor `json:"by"`
+	Reason string      `json:"reason"`
+	Until  time.Time   `json:"until,omitzero" doc:"When a freeze ends."`
+}
+
+// Freeze is a window in which only hotfixes land.
+type Freeze struct {
+	ID     queue.FreezeID `json:"id" doc:"0 for one from the config file."`
+	From   string         `json:"from"`
+	To     string         `json:"to"`
+	Zone   string         `json:"zone"`
+	Reason string         `json:"reason"`
+	By     queue.Actor    `json:"by"`
+	Starts time.Time      `json:"starts" doc:"When it started, if it is on; or else when it next does."`
+	Ends   time.Time      `json:"ends"`
+}
+
+// Action is something that someone asked of a queue.
+type Action struct {
+	At      time.Time       `json:"at"`
+	Actor   queue.Actor     `json:"actor"`
+	Verb    queue.Verb      `json:"verb"`
+	Request queue.RequestID `json:"request,omitempty"`
+	Text    string          `json:"text"`
+}

@@ -1,0 +1,91 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Why explains one request.
+func (r *Reader) Why(n queue.RequestNumber) (Why, error) {
+	out, in, builds, err := r.request(n)
+	why := Why{Request: out, Dependencies: []Dependency{}, Builds: append([]Build{}, builds...), Passed: []Pass{}, PassedBy: []Pass{}}
+	if err != nil || in.Batch == 0 {
+		return why, err
+	}
+	if i := slices.IndexFunc(builds, func(b Build) bool { return b.ID == in.Build }); i >= 0 && in.Phase == queue.Landed {
+		why.Verdict = fmt.Sprintf("build %d vouched for it, on the commit %s", in.Build, builds[i].Commit.Short())
+	} else if i >= 0 {
+		why.Verdict = fmt.Sprintf("build %d blamed it, on the commit %s: all else in that build has landed, the trunk under it was green, and a later build passed", in.Build, builds[i].Commit.Short())
+	}
+	if why.Dependencies, err = r.explainDependencies(in.Batch); err != nil {
+		return why, err
+	}
+	return why, r.explainPasses(&why, in.Batch)
+}
+
+func (r *Reader) explainDependencies(id queue.BatchID) ([]Dependency, error) {
+	const most = 100
+	b, err := r.tx.Batch(id)
+	if err != nil {
+		return nil, err
+	}
+	// The latest are the likeliest to be live.
+	ids := b.Dependencies[max(len(b.Dependencies)-most, 0):]
+	others, err := r.tx.Batches(ids)
+	if err != nil {
+		return nil, err
+	}
+	mentions, err := r.mentionsOf(ids)
+	live, ended := []Dependency{}, []Dependency{}
+	for _, other := range others {
+		shared := b.Footprint.Shared(other.Footprint)
+		keys := append([]queue.Key{}, shared[:min(len(shared), shown)]...)
+		for _, m := range mentions[other.ID] {
+			if d := (Dependency{m, keys, whyDependent(&b, &other, shared)}); m.State.Ended() {
+				ended = append(ended, d)
+			} else {
+				live = append(live, d)
+			}
+		}
+	}
+	return append(live, ended...), err
+}
+
+func whyDependent(b, other *queue.Batch, shared []queue.Key) string {
+	switch {
+	case slices.Contains(b.StackedOn, other.ID):
+		return "it is stacked on that one"
+	case slices.Equal(shared, []queue.Key{"all"}):
+		return "with the analyzer all, any two changes conflict"
+	case len(shared) > 0:
+		return "both affect " + join(shared)
+	case b.Footprint.Everything:
+		return "it conflicts with everything, because " + b.Footprint.Cause
+	}
+	return "that one conflicts with everything, because " + other.Footprint.Cause
+}
+
+func (r *Reader) explainPasses(why *Why, id queue.BatchID) error {
+	passes, err := r.tx.Passes(id)
+	if err != nil {
+		return err
+	}
+	var named []queue.BatchID
+	for _, p := range passes {
+		named = append(named, p.Batch, p.Passed)
+	}
+	mentions, err := r.mentionsOf(named)
+	for _, p := range passes {
+		text := fmt.Sprintf("%s landed ahead of %s, because %s", mentions[p.Batch][0].Ref, mentions[p.Passed][0].Ref, p.Why)
+		side, other := &why.Passed, p.Passed
+		if p.Passed == id {
+			side, other = &why.PassedBy, p.Batch
+		}
+		for _, m := range mentions[other] {
+			*side = append(*side, Pass{m, text})
+		}
+	}
+	return err
+}

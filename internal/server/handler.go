@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/report"
+	"github.com/interlock/interlock/internal/web"
+)
+
+// Handler serves the API, the metrics and the dashboard.
+func (s *Server) Handler(access api.Access) http.Handler {
+	mux, calls := http.NewServeMux(), api.NewHandler(s, access)
+	for _, path := range []string{"/api/", "/webhooks/", "/healthz", "/openapi.json", "/openapi.yaml", "/openapi-3.0.json", "/openapi-3.0.yaml"} {
+		mux.Handle(path, calls)
+	}
+	standing := prometheus.NewRegistry()
+	standing.MustRegister(gauges{s})
+	mux.Handle("GET /metrics", access.Require(config.Read, promhttp.HandlerFor(prometheus.Gatherers{s.metrics.Registry, standing}, promhttp.HandlerOpts{})))
+	mux.Handle("/", web.NewHandler(s, access))
+	return mux
+}
+
+// gauges reads how the queues stand at each scrape.
+type gauges struct{ server *Server }
+
+type gauge struct {
+	*prometheus.Desc
+	value func(*report.Queue) float64
+}
+
+func newGauge(name, help string, value func(*report.Queue) float64) gauge {
+	return gauge{prometheus.NewDesc("interlock_"+name, help, []string{"queue"}, nil), value}
+}
+
+func newFlag(name, help string, set func(*report.Queue) bool) gauge {
+	return newGauge(name, "1 while "+help, func(q *report.Queue) float64 {
+		if set(q) {
+			return 1
+		}
+		return 0
+	})
+}
+
+var allGauges = []gauge{
+	newFlag("trunk_red", "the trunk is red.", func(q *report.Queue) bool { return q.Health == queue.Red }),
+	newFlag("queue_stalled", "requests have waited for stall_after, and none has landed or been rejected.", func(q *report.Queue) bool { return q.Stalled }),
+	newFlag("queue_held", "something outside any request stops the queue.", func(q *report.Queue) bool { return q.Hold != "" }),
+	newFlag("queue_stopped", "the queue is paused or frozen.", func(q *report.Queue) bool { return q.Stop != nil }),
+	newGauge("requests_joined", "Requests in the queue.", func(q *report.Queue) float64 { return float64(q.Joined) }),
+	newGauge("requests_unready", "Requests that wait for their pull request to be ready.", func(q *report.Queue) float64 { return float64(q.Unready) }),
+	newGauge("builds_running", "Builds that hold a slot.", func(q *report.Queue) float64 { return float64(q.Running) }),
+	newGauge("budget", "The most builds that run at once.", func(q *report.Queue) float64 { return float64(q.Budget) }),
+	newGauge("oldest_request_seconds", "How long the oldest request has been in the queue.", func(q *report.Queue) float64 {
+		if q.Joined == 0 {
+			return 0
+		}
+		return time.Since(q.OldestAt).Seconds()
+	}),
+}
+
+func (gauges) Describe(out chan<- *prometheus.Desc) {
+	for _, g := range allGauges {
+		out <- g.Desc
+	}
+}
+
+func (c gauges) Collect(out chan<- prometheus.Metric) {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(c.server.lifetime, patience)
+	defer cancel()
+	queues, err := c.server.Queues(ctx)
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(allGauges[0].Desc, err)
+	}
+	for i := range queues {
+		for _, g := range allGauges {
+			out <- prometheus.MustNewConstMetric(g.Desc, prometheus.GaugeValue, g.value(&queues[i]), string(queues[i].Name))
+		}
+	}
+}

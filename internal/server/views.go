@@ -1,0 +1,94 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"regexp"
+	"sort"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/report"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// Overview implements api.Service.
+func (s *Server) Overview(ctx context.Context, name queue.Name) (report.Overview, error) {
+	return act(ctx, s, name, nil, (*report.Reader).Overview)
+}
+
+// Insights implements api.Service.
+func (s *Server) Insights(ctx context.Context, name queue.Name) (report.Insights, error) {
+	return act(ctx, s, name, nil, (*report.Reader).Insights)
+}
+
+// Why implements api.Service.
+func (s *Server) Why(ctx context.Context, id queue.RequestID) (report.Why, error) {
+	q, number, err := s.request(id)
+	if err != nil {
+		return report.Why{}, err
+	}
+	return read(ctx, q, func(_ *storage.Tx, r *report.Reader) (report.Why, error) { return r.Why(number) })
+}
+
+var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
+
+// Trace implements api.Service.
+func (s *Server) Trace(ctx context.Context, commit queue.Commit) (report.Why, error) {
+	if !commitID.MatchString(string(commit)) {
+		return report.Why{}, &api.Error{Status: http.StatusUnprocessableEntity, Message: fmt.Sprintf("%q is neither a request's id, such as main/12, nor at least 7 digits of a commit's", commit)}
+	}
+	unknown := ""
+	for _, name := range s.names() {
+		number, otherwise, err := landerOf(ctx, s.queues[name], commit)
+		if err != nil {
+			return report.Why{}, classify(err)
+		}
+		if unknown = cmp.Or(unknown, otherwise); number != 0 {
+			return s.Why(ctx, name.ID(number))
+		}
+	}
+	return report.Why{}, &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("no request landed %s: %s", commit, cmp.Or(unknown, "it is on no queue's trunk, as far as the queues have seen"))}
+}
+
+// landerOf finds the request that brought a commit to the trunk, or else says what did, if anything.
+func landerOf(ctx context.Context, q *pipeline.Queue, abbreviated queue.Commit) (_ queue.RequestNumber, otherwise string, err error) {
+	commit, found := q.Mirror.Expand(ctx, abbreviated)
+	if !found {
+		return 0, "", nil
+	}
+	trunk, err := storage.Read(ctx, q.Store, (*storage.Tx).Trunk)
+	if err != nil {
+		return 0, "", err
+	}
+	has := func(tip queue.Commit) bool {
+		// A tip that was force-pushed away may be gone, and then counts as not having it.
+		holds, _ := q.Mirror.Contains(ctx, tip, commit)
+		return holds
+	}
+	moveAt := func(i int) queue.Move {
+		move, readErr := storage.Read(ctx, q.Store, func(tx *storage.Tx) (queue.Move, error) { return tx.Move(queue.Seq(i + 1)) })
+		err = cmp.Or(err, readErr)
+		return move
+	}
+	if !has(trunk.Tip().Commit) {
+		return 0, "", ctx.Err()
+	}
+	move := moveAt(sort.Search(int(trunk.Tip().Seq)-1, func(i int) bool { return has(moveAt(i).Commit) }))
+	switch {
+	case err != nil:
+		return 0, "", err
+	case move.Seq == 1:
+		return 0, fmt.Sprintf("it was on %s before the queue %s began", q.Branch, q.Name), nil
+	}
+	group, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) ([]queue.Request, error) { return tx.RequestsOf(move.Batches...) })
+	for _, r := range group {
+		if r.Commit != "" && has(r.Commit) {
+			return r.Number, "", nil
+		}
+	}
+	return 0, fmt.Sprintf("it was pushed to %s directly, past the queue %s", q.Branch, q.Name), err
+}
