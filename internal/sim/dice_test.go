@@ -72,7 +72,7 @@ func (d dice) options(w *sim.Workload) sim.Options {
 		LostBuilds: d.numbers(40, 4), VoidBuilds: d.numbers(40, 3),
 	}
 	kinds := [][]sim.EventKind{
-		{sim.Cancel}, {sim.Push}, {sim.ToggleGrouping}, {sim.Hold, sim.Release}, {sim.BreakingPush, sim.MendingPush},
+		{sim.Cancel}, {sim.Push}, {sim.ToggleGrouping}, {sim.Hold, sim.Release}, {sim.BreakingPush, sim.MendingPush}, {sim.Pause, sim.Resume},
 	}
 	// An outage that ends between a batch's retry and the next green build looks like two flakes.
 	if len(w.FlakyBuilds) > 0 {

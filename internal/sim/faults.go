@@ -46,6 +46,8 @@ const (
 	OutageStart                     // every build that starts from now on fails
 	OutageEnd                       // until this
 	ToggleGrouping                  // Rules.Grouping is switched
+	Pause                           // only hotfixes are in play
+	Resume                          // until this
 )
 
 func (w *world) apply(e Event) {
@@ -63,6 +65,8 @@ func (w *world) apply(e Event) {
 		w.trunkBroken = e.Kind == BreakingPush || w.trunkBroken && e.Kind == Push
 	case OutageStart, OutageEnd:
 		w.outage = e.Kind == OutageStart
+	case Pause, Resume:
+		w.paused = e.Kind == Pause
 	case ToggleGrouping:
 		w.rules.Grouping = !w.rules.Grouping
 	}

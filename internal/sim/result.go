@@ -13,6 +13,8 @@ import (
 type Result struct {
 	// Outcomes is by change.
 	Outcomes []Outcome
+	// Estimates is, by change, the wait that it was told to expect when it arrived.
+	Estimates []Seconds
 	// Landed is the changes in the order that they reached the trunk.
 	Landed   []int
 	Schedule []Step

@@ -89,6 +89,9 @@ func (w *world) snapshot() *queue.Snapshot {
 		}
 	}
 	w.lastBatches = len(s.Batches)
+	if w.paused {
+		s.Pause()
+	}
 	return s
 }
 

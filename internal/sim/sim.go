@@ -44,9 +44,9 @@ type world struct {
 	flying    []int         // the changes in flight
 	runs      []*run        // the builds that a snapshot may need
 
-	trunkBroken, outage bool
-	idleSteps           int
-	lastBatches         int
+	trunkBroken, outage, paused bool
+	idleSteps                   int
+	lastBatches                 int
 }
 
 var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -85,6 +85,7 @@ func RunContext(ctx context.Context, workload *Workload, options Options) (*Resu
 			return &w.Result, nil
 		}
 		snapshot := w.snapshot()
+		w.estimate(snapshot)
 		if w.TrunkRed = w.redForGood(snapshot); w.TrunkRed {
 			return &w.Result, nil
 		}

@@ -41,6 +41,9 @@ type Trial struct {
 	Budget    int   `json:"budget"`
 	Interlock Score `json:"interlock"`
 	Train     Score `json:"merge_train"`
+	// GoodEstimates is the share of Interlock's landings whose wait was estimated
+	// on arrival to within 25%; nil if nothing landed.
+	GoodEstimates *float64 `json:"estimates_within_25_percent"`
 
 	// Result is Interlock's, in full.
 	Result *sim.Result `json:"-"`
@@ -87,5 +90,9 @@ func (r *Report) try(ctx context.Context, budget int) (Trial, error) {
 	if err != nil {
 		return Trial{}, err
 	}
-	return Trial{Budget: budget, Interlock: score(&w, result.Trace(), r.Floor), Train: score(&w, train, r.Floor), Result: result}, nil
+	t := Trial{Budget: budget, Interlock: score(&w, result.Trace(), r.Floor), Train: score(&w, train, r.Floor), Result: result}
+	if len(result.Landed) > 0 {
+		t.GoodEstimates = new(round(float64(result.GoodEstimates(&w)) / float64(len(result.Landed))))
+	}
+	return t, nil
 }
