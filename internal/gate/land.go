@@ -124,6 +124,8 @@ func (g *Gate) WhyPasses(b, dependency *queue.Batch) string {
 	switch {
 	case b.Priority == queue.Hotfix:
 		return "it was a hotfix"
+	case dependency.Paused:
+		return "a hotfix needed it while the queue was stopped"
 	case dependency.Held:
 		return "the remote was refusing the other's push"
 	case g.snapshot.Trunk.Tip().Health == queue.Red:
