@@ -16,11 +16,12 @@ import (
 
 	// Without this, go test would serve a cached result after the program has changed.
 	_ "github.com/interlock/interlock/internal/cli"
+	"github.com/interlock/interlock/internal/forge/gitea/giteatest"
 	"github.com/interlock/interlock/internal/gittest"
 )
 
 // patience is how long a test waits for anything. Only a failing test waits it out.
-const patience = 2 * time.Minute
+var patience time.Duration
 
 var (
 	binary     string
@@ -29,6 +30,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	flag.DurationVar(&patience, "patience", 2*time.Minute, "how long a test waits for anything")
 	// The tests often wait, so run two to a core, unless -parallel says otherwise.
 	err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	if err == nil {
@@ -54,6 +56,7 @@ func buildAndRun(m *testing.M) error {
 		return fmt.Errorf("build interlock: %w\n%s", err, out)
 	}
 	gittest.Isolate()
+	defer giteatest.Stop()
 	m.Run()
 	return nil
 }

@@ -57,6 +57,7 @@ func (r *Repository) Fork() *Repository {
 
 func asRepository(bare *gittest.Repo) *Repository {
 	bare.Write(gittest.Files{"hooks/update": updateHook})
+	bare.Git("config", "core.logAllRefUpdates", "true") // as Gitea does, so that a story can count pushes
 	return &Repository{Repo: bare}
 }
 
