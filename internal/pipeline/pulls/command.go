@@ -21,21 +21,28 @@ type command struct {
 
 var abbreviated = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
 
+var (
+	indented = regexp.MustCompile(`^( {4}| *\t)`)
+	// unspoken is the HTML that hides its lines, or shows them as code.
+	unspoken = regexp.MustCompile(`<!--|<pre\b`)
+	closers  = map[string]string{"<!--": "-->", "<pre": "</pre>"}
+)
+
 // parseCommand finds the last line of a comment that is a command, outside quotes and code.
 func parseCommand(comment string) (c command, found bool) {
-	fence, hidden := "", false
+	fence, closer := "", ""
 	for line := range strings.Lines(comment) {
 		text := strings.ToLower(strings.TrimSpace(line))
 		switch {
+		case closer != "":
+			closer = leftOpen(text, closer)
+		case text == "" || indented.MatchString(line):
 		case fence != "":
-			if strings.HasPrefix(text, fence) {
+			if strings.HasPrefix(text, fence) && strings.Trim(text, fence) == "" {
 				fence = ""
 			}
-		case hidden || strings.HasPrefix(text, "<!--"):
-			hidden = !strings.Contains(text, "-->")
 		case strings.HasPrefix(text, "```") || strings.HasPrefix(text, "~~~"):
 			fence = text[:len(text)-len(strings.TrimLeft(text, text[:1]))]
-		case text == "" || strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t"):
 		default:
 			switch words := strings.Fields(text); words[0] {
 			case "/land":
@@ -43,9 +50,25 @@ func parseCommand(comment string) (c command, found bool) {
 			case "/cancel":
 				c, found = command{verb: queue.AskCancel}, true
 			}
+			closer = leftOpen(text, "")
 		}
 	}
 	return c, found
+}
+
+// leftOpen gives what must yet close the unspoken HTML that a line ends in, given that for the line before.
+func leftOpen(text, closer string) string {
+	for {
+		var closed bool
+		if _, text, closed = strings.Cut(text, closer); !closed {
+			return closer
+		}
+		opener := unspoken.FindStringIndex(text)
+		if opener == nil {
+			return ""
+		}
+		closer, text = closers[text[opener[0]:opener[1]]], text[opener[1]:]
+	}
 }
 
 func parseLand(words []string) command {
