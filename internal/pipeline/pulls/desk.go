@@ -34,8 +34,10 @@ type Desk struct {
 
 	// Each stage has a memory of its own, which only saves calls.
 	intake  intakeMemory
-	tell    tellMemory
+	writes  allowance
 	landing landingMemory
+
+	pace pace
 
 	mu    sync.Mutex
 	hints []forge.Hint
@@ -113,6 +115,7 @@ func (k *Desk) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-polls.C:
+			k.pace.due.Store(true)
 		case <-k.rung():
 		}
 	}

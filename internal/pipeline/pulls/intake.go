@@ -29,9 +29,7 @@ const (
 type intakeMemory struct {
 	read map[queue.PullNumber]reading
 	// looked is when each live request was last held against the rules.
-	looked map[queue.RequestNumber]time.Time
-	// quietAt is when those with no news last had their turn.
-	quietAt time.Time
+	looked map[queue.RequestNumber]poll
 }
 
 // reading is a revision of a pull request, and when it was first seen.
@@ -121,23 +119,23 @@ func (k *Desk) lookAgain(ctx context.Context, news map[queue.PullNumber]bool, hi
 	if err != nil {
 		return err
 	}
-	looked := map[queue.RequestNumber]time.Time{}
+	looked := map[queue.RequestNumber]poll{}
 	for _, r := range live {
 		looked[r.Number] = k.intake.looked[r.Number]
 	}
 	k.intake.looked = looked
 	quiet := 0
-	if time.Since(k.intake.quietAt) > k.Poll/2 {
-		quiet, k.intake.quietAt = quietLooks, time.Now()
+	if k.pace.begin() {
+		quiet = quietLooks
 	}
-	slices.SortStableFunc(live, func(a, b queue.Request) int { return looked[a.Number].Compare(looked[b.Number]) })
+	slices.SortStableFunc(live, func(a, b queue.Request) int { return cmp.Compare(looked[a.Number], looked[b.Number]) })
 	stacks := map[queue.RequestNumber]bool{}
 	for _, r := range live {
 		waiting := r.Phase == queue.Waiting
 		hinted := slices.ContainsFunc(hints, func(h forge.Hint) bool { return h.Pull == r.Pull.Number || waiting && h.Commit == r.Head })
 		if news[r.Pull.Number] || hinted || waiting && len(r.Pull.Waits) == 0 {
 			stacks[r.Stack] = true
-		} else if quiet > 0 && (waiting || time.Since(looked[r.Number]) > quietPolls*k.Poll) {
+		} else if quiet > 0 && (waiting || k.pace.now()-looked[r.Number] >= quietPolls) {
 			stacks[r.Stack], quiet = true, quiet-1
 		}
 	}
@@ -145,7 +143,7 @@ func (k *Desk) lookAgain(ctx context.Context, news map[queue.PullNumber]bool, hi
 	for _, stack := range slices.Sorted(maps.Keys(stacks)) {
 		members := slices.DeleteFunc(slices.Clone(live), func(r queue.Request) bool { return r.Stack != stack })
 		for _, r := range members {
-			looked[r.Number] = time.Now()
+			looked[r.Number] = k.pace.now()
 		}
 		failures = append(failures, k.review(ctx, members))
 	}

@@ -11,15 +11,8 @@ import (
 
 	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/queue"
-	"github.com/interlock/interlock/internal/report"
 	"github.com/interlock/interlock/internal/storage"
 )
-
-// refreshPolls is how many polls pass between two edits, over the whole queue, that bring no
-// real news. GitHub allows 500 writes an hour, and at the default poll these take 120.
-const refreshPolls = 3
-
-type tellMemory struct{ refreshed time.Time }
 
 // tellAll brings every thread up to date, the one that has waited longest first.
 func (k *Desk) tellAll(ctx context.Context) error {
@@ -53,51 +46,6 @@ func (k *Desk) forgetIfGone(ctx context.Context, n queue.PullNumber, cause error
 		return cause
 	}
 	return k.editThread(ctx, n, func(t *queue.Thread) { t.Requests, t.Replies = nil, nil })
-}
-
-// notice is a request, as stored and as people are told of it.
-type notice struct {
-	queue.Request
-	report report.Request
-	held   bool
-	// build blamed it, on the commit base, together with company.
-	build   queue.Build
-	base    queue.Commit
-	company []queue.Request
-}
-
-func (k *Desk) readNews(tx *storage.Tx, numbers []queue.RequestNumber) (map[queue.RequestNumber]*notice, error) {
-	requests, err := tx.Requests(numbers)
-	if err != nil || len(requests) == 0 {
-		return nil, err
-	}
-	reader, err := report.NewReader(tx, k.Queue)
-	if err != nil {
-		return nil, err
-	}
-	reports, err := reader.Requests(requests, true)
-	news := map[queue.RequestNumber]*notice{}
-	for i := 0; err == nil && i < len(requests); i++ {
-		n := &notice{Request: requests[i], report: reports[i], held: reader.Hold() != ""}
-		if news[n.Number] = n; n.Phase == queue.Rejected && n.Build != 0 {
-			err = n.readBuild(tx)
-		}
-	}
-	return news, err
-}
-
-func (n *notice) readBuild(tx *storage.Tx) (err error) {
-	if n.build, err = tx.Build(n.Build); err != nil {
-		return err
-	}
-	trunk, err := tx.TrunkSince(n.build.Base)
-	if err != nil {
-		return err
-	}
-	n.base = trunk.At(n.build.Base).Commit
-	n.company, err = tx.RequestsOf(n.build.Batches...)
-	n.company = slices.DeleteFunc(n.company, func(r queue.Request) bool { return r.Number == n.Number })
-	return err
 }
 
 func (k *Desk) tellThread(ctx context.Context, t *queue.Thread, news map[queue.RequestNumber]*notice) error {
@@ -160,13 +108,14 @@ func (k *Desk) show(ctx context.Context, t *queue.Thread, n *notice, latest bool
 	case gist == "":
 		return nil
 	case fresh:
+		k.writes.spend(k.pace.now(), 2*newsCost) // the status and the comment
 		if err := k.setStatus(ctx, n); err != nil || !latest {
 			return err
 		}
-	case text == t.Said || time.Since(k.tell.refreshed) < refreshPolls*k.Poll:
+	case text == t.Said || !k.writes.spare(k.pace.now()):
 		return nil
 	default:
-		k.tell.refreshed = time.Now()
+		k.writes.spend(k.pace.now(), refreshCost)
 	}
 	id, marker := forge.EventID(t.Comment), k.marker("status")
 	if id != "" {
@@ -196,6 +145,7 @@ func (k *Desk) setStatus(ctx context.Context, n *notice) error {
 
 // remark adds a comment of its own about a request, which notifies people as an edit does not.
 func (k *Desk) remark(ctx context.Context, r *queue.Request, topic, markdown string) error {
+	k.writes.spend(k.pace.now(), 2*newsCost) // one goes with closing it, or with taking its label off
 	_, err := k.postOnce(ctx, r.Pull.Number, k.marker(fmt.Sprint(topic, " ", r.Number, " ", r.AcceptedAt.Unix())), markdown)
 	return err
 }

@@ -107,7 +107,12 @@ func (k *Desk) standing(n *notice) string {
 	if n.Phase.Live() {
 		details = append(details, "`/cancel` takes it out")
 	}
-	return fmt.Sprintf("**%s:** %s.\n\n%s", n.heading(), plain(n.report.Sentence()), strings.Join(details, " · "))
+	heading := n.heading()
+	sentence, runsOn := strings.CutPrefix(n.report.Sentence(), strings.ToLower(heading)+" ")
+	if !runsOn {
+		heading += ":"
+	}
+	return fmt.Sprintf("**%s** %s.\n\n%s", heading, plain(sentence), strings.Join(details, " · "))
 }
 
 var conclusions = map[queue.Phase]forge.Conclusion{queue.Landed: forge.Success, queue.Rejected: forge.Failure, queue.Cancelled: forge.Cancelled}
