@@ -134,8 +134,8 @@ func (a *adapter) required(ctx context.Context, pull *forge.Pull, base *sdk.Bran
 	}
 	var checks []forge.Check
 	for _, pattern := range patterns {
-		// Whether a warning passes depends on Gitea's version, so it is not allowed.
-		check := forge.Check{Name: forge.CheckName(pattern), Allow: []forge.Conclusion{forge.Skipped}}
+		// Gitea takes a skipped job for a pass, but one is also skipped when a job that it needs has failed.
+		check := forge.Check{Name: forge.CheckName(pattern)}
 		if strings.EqualFold(pattern, string(a.settings.Status)) {
 			continue
 		}

@@ -97,7 +97,7 @@ func TestRequiredStatuses(t *testing.T) {
 	w.agrees(n, "*")
 	w.Protect("main", forgetest.Rules{Checks: []forge.CheckName{"ci / * (push)"}})
 	w.Report(head, forgetest.Report{Name: "ci / a/b (push)", Conclusion: forge.Failure})
-	w.Report(head, forgetest.Report{Name: "ci / docs (push)", Conclusion: forge.Skipped})
+	w.Report(head, forgetest.Report{Name: "ci / docs (push)", Conclusion: forge.Success})
 	w.Report(head, forgetest.Report{Name: "optional", Conclusion: forge.Failure})
 	w.agrees(n, "ci / a/b (push)")
 	w.Report(head, forgetest.Report{Name: "ci / a/b (push)", Conclusion: forge.Success})
