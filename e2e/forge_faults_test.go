@@ -129,7 +129,7 @@ func TestForgeARewriteThatDoesNotLandIsPutBack(t *testing.T) {
 
 		a.say("/land").awaitComment("refused")
 		a.awaitView("shows the rewrite", func(v forgetest.View) bool { return v.Head != a.head })
-		s.awaitPolls(2 * 6)
+		s.awaitPolls(8) // by when it has been held against the rules again
 		if r := a.requests()[0]; r.ended() || r.Reason != "" {
 			t.Fatalf("the rewrite counts against it: %+v", r)
 		}

@@ -52,8 +52,11 @@ func newSite(t *testing.T, host forgetest.Host, settings ...string) *site {
 	w := &world{t: t, mode: byServe, dir: t.TempDir(), tmp: t.TempDir(), signals: t.TempDir(), suite: allTests,
 		clone: &gittest.Repo{T: t, Dir: t.TempDir()}, origin: &gittest.Repo{T: t, Dir: host.Dir()},
 		env:      []string{"FORGE_TOKEN=" + host.Settings().Token, "HOOK_SECRET=" + hookSecret},
-		settings: map[string]string{"poll": "250ms", "ci": "{checks: [ci-ok]}"}}
+		settings: map[string]string{"poll": "400ms", "ci": "{checks: [ci-ok]}"}}
 	w.cwd = w.dir
+	if host.Kind() == forge.Gitea {
+		w.set("poll: 1s") // a real server spends far longer on each call
+	}
 	w.set(settings...)
 	w.clone.Git("clone", "--quiet", "--template=", host.GitURL(forgetest.Dev), ".")
 	host.Protect("main", reviewed)
@@ -165,7 +168,7 @@ func (s *site) audit() {
 	for _, p := range s.pulls {
 		view := p.view()
 		s.wantNoToken("a comment on "+p.ref, strings.Join(view.Comments, "\n"))
-		if s.t.Failed() {
+		if s.t.Failed() && len(s.pulls) < 6 {
 			s.t.Logf("%s, from %s: %+v", p.ref, p.branch, view)
 		}
 	}

@@ -107,8 +107,11 @@ func (k *Desk) standing(n *notice) string {
 	if n.Phase.Live() {
 		details = append(details, "`/cancel` takes it out")
 	}
-	heading := n.heading()
-	sentence, runsOn := strings.CutPrefix(n.report.Sentence(), strings.ToLower(heading)+" ")
+	heading, sentence := n.heading(), n.report.Sentence()
+	if n.Phase == queue.Accepted && !n.held {
+		sentence = "waiting for a build" // the fetch is over in a moment, and a busy queue may not edit this for long
+	}
+	sentence, runsOn := strings.CutPrefix(sentence, strings.ToLower(heading)+" ")
 	if !runsOn {
 		heading += ":"
 	}
