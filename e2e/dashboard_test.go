@@ -11,7 +11,7 @@ import (
 const markup = `<img/src=x/onerror=alert(1)>"'&amp;`
 
 func TestTheDashboardFollowsARequestWithNoReload(t *testing.T) {
-	w := newWorld(t, byServe)
+	w := newWorld(t, byServe, "budget: 1")
 	b := w.browse()
 	w.branch(markup, "main", files{"a.txt": "a\n"})
 	w.sound("second")

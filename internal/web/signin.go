@@ -45,7 +45,7 @@ func (signInPage) heading() heading { return heading{Template: "sign-in", Title:
 // askToSignIn answers in place of what was asked for, so that a link still leads there afterwards.
 func askToSignIn(w http.ResponseWriter, r *http.Request) {
 	if wantsStream(r) {
-		_ = openStream(w, r).send(newFrame(signedOutEvent, "")) // the viewer has gone if this fails
+		_ = openStream(w, false).send(newFrame(signedOutEvent, "")) // the viewer has gone if this fails
 		return
 	}
 	form := signInPage{Next: r.URL.RequestURI()}

@@ -66,15 +66,14 @@ type eventStream struct {
 	gzip bool
 }
 
-func openStream(w http.ResponseWriter, r *http.Request) eventStream {
-	s := eventStream{w, strings.Contains(r.Header.Get("Accept-Encoding"), "gzip")}
+func openStream(w http.ResponseWriter, gzip bool) eventStream {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold events back
-	if s.gzip {
+	if gzip {
 		w.Header().Set("Content-Encoding", "gzip")
 		_, _ = io.WriteString(w, gzipHeader) // the first send would fail too
 	}
-	return s
+	return eventStream{w, gzip}
 }
 
 func (s eventStream) send(f *frame) (err error) {
@@ -98,7 +97,7 @@ func (h *hub) stream(w http.ResponseWriter, r *http.Request, at place, load load
 	defer leave()
 	pulses := time.NewTicker(pulseInterval)
 	defer pulses.Stop()
-	s := openStream(w, r)
+	s := openStream(w, strings.Contains(r.Header.Get("Accept-Encoding"), "gzip"))
 	for next := pulse(); s.send(next) == nil; {
 		select {
 		case next = <-frames:

@@ -15,7 +15,6 @@ import (
 
 var functions = template.FuncMap{
 	"stamp":      func(t time.Time) int64 { return t.UnixMilli() },
-	"minute":     func(t time.Time) time.Time { return t.Round(time.Minute) },
 	"utc":        func(t time.Time) string { return t.UTC().Format("2 Jan 15:04 MST") },
 	"took":       func(from, to time.Time) string { return span(to.Sub(from).Seconds()) },
 	"span":       span,

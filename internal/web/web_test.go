@@ -98,6 +98,12 @@ func TestSignIn(t *testing.T) {
 	}
 }
 
+func TestHomeLeadsToALoneQueue(t *testing.T) {
+	service := saying("")
+	service.queues = service.queues[:1]
+	want(t, "/", call(handlerFor(t, service), "GET /", "").Header().Get("Location"), "/queues/main")
+}
+
 func TestErrorsAreInWords(t *testing.T) {
 	h := handlerFor(t, saying(""))
 	for path, words := range map[string]string{"/queues/other": "unknown queue other", "/requests/main/x": "is not a number", "/nothing": "no such page"} {

@@ -19,18 +19,13 @@ function span(milliseconds) {
 }
 
 const toSecond = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
-const toMinute = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const withDay = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 
-/** @param {number} time @param {number} now @param {Intl.DateTimeFormat} today */
-function clockTime(time, now, today) {
-  return (new Date(time).toDateString() === new Date(now).toDateString() ? today : withDay).format(time);
-}
+const day = (/** @type {number} */ time) => new Date(time).toDateString();
 
 /** @type {Record<string, (time: number, now: number) => string>} by the data attribute of a <time> */
 const wordings = {
-  at: (time, now) => clockTime(time, now, toSecond),
-  about: (time, now) => clockTime(time, now, toMinute),
+  at: (time, now) => (day(time) === day(now) ? toSecond : withDay).format(time),
   since: (time, now) => span(now - time),
   relative: (time, now) => (time > now + 1000 ? `in ${span(time - now)}` : `${span(now - time).split(" ")[0]} ago`),
 };

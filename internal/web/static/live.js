@@ -67,7 +67,7 @@ function expectPulse() {
   timer = setTimeout(lose, longestSilence);
 }
 
-// A browser has six connections to a host. A tab takes one only while it is seen, and lends it to its controls.
+// A browser has six connections to a host. A tab takes one only while it is seen, and lends it to its controls and links.
 function connect() {
   disconnect();
   if (document.hidden || submitting) return;
@@ -135,6 +135,10 @@ document.addEventListener("keydown", ({ key }) => {
 });
 main.addEventListener("toggle", ({ target }) => target.open && target.querySelector("input")?.focus(), true);
 document.addEventListener("visibilitychange", connect);
+addEventListener("beforeunload", () => {
+  disconnect();
+  timer = setTimeout(connect, retryDelay); // in case the page stays
+});
 
 tick(main);
 follow([]);
