@@ -57,7 +57,7 @@ func (c Client) send(ctx context.Context, method, path string, body []byte) (io.
 		return nil, &NoAnswerError{c.URL, fmt.Errorf("something else answered, with %s", response.Status)}
 	}
 	if response.StatusCode == http.StatusServiceUnavailable {
-		return nil, &NoAnswerError{c.URL, errors.New("it is stopping")}
+		return nil, &NoAnswerError{c.URL, fmt.Errorf("it is stopping, or cannot work for now (%s)", problem.Detail)}
 	}
 	for _, detail := range problem.Errors {
 		problem.Detail += "; " + detail.Error()

@@ -1,13 +1,15 @@
-// Package buildlog keeps one queue's build logs. A log is capped: it holds the
+// Package buildlog holds the logs of one queue's running checks. A log is capped: it holds the
 // start and the end of what a check printed, and says how much it left out.
 package buildlog
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,8 +21,8 @@ import (
 const (
 	// defaultHalf is how much is kept of a log's start, and again of its end.
 	defaultHalf = 2 << 20
-	// tailBytes bounds what Tail returns.
-	tailBytes = 4 << 10
+	// TailBytes bounds what Tail returns.
+	TailBytes = 4 << 10
 )
 
 // Store is a directory of logs. It is safe for concurrent use.
@@ -103,6 +105,21 @@ func (s *Store) Copy(ctx context.Context, w io.Writer, id queue.BuildID, follow 
 	}
 }
 
+// Read gives what is final of a log, from an offset on. While it is being written, that stops at the cap.
+func (s *Store) Read(id queue.BuildID, offset int64) ([]byte, error) {
+	file, _, err := s.open(id)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, offset, math.MaxInt64-offset))
+}
+
+// Remove deletes a log that has been stored elsewhere. Whoever is reading it can finish.
+func (s *Store) Remove(id queue.BuildID) {
+	_ = os.Remove(s.path(id)) // the next start clears what is left
+}
+
 // Tail returns a log's last lines, at most 4 KiB of them, with no final
 // newline. They are valid UTF-8 with no NUL, so a database or JSON can hold them.
 func (s *Store) Tail(id queue.BuildID, lines int) (string, error) {
@@ -113,20 +130,25 @@ func (s *Store) Tail(id queue.BuildID, lines int) (string, error) {
 	defer file.Close()
 	var rest span
 	if log != nil {
-		rest = log.since(max(0, log.size()-tailBytes))
+		rest = log.since(max(0, log.size()-TailBytes))
 	} else {
 		info, err := file.Stat()
 		if err != nil {
 			return "", err
 		}
-		rest.fileFrom, rest.fileTo = max(0, info.Size()-tailBytes), info.Size()
+		rest.fileFrom, rest.fileTo = max(0, info.Size()-TailBytes), info.Size()
 	}
-	var end strings.Builder
+	var end bytes.Buffer
 	if err := rest.writeTo(&end, file); err != nil {
 		return "", err
 	}
-	text := end.String()[max(0, end.Len()-tailBytes):]
+	return LastLines(end.Bytes(), lines), nil
+}
+
+// LastLines is Tail for a log, or its end, that has been read.
+func LastLines(log []byte, lines int) string {
+	text := string(log[max(0, len(log)-TailBytes):])
 	all := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	text = strings.Join(all[max(0, len(all)-max(0, lines)):], "\n")
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?"), nil
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?")
 }

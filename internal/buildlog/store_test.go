@@ -156,7 +156,7 @@ func TestTail(t *testing.T) {
 		"":                               "",
 		"a\nb\nc\n":                      "b\nc",
 		"a\nb\x00\n\xffc":                "b\n?c",
-		strings.Repeat("x", 5<<20) + "y": strings.Repeat("x", tailBytes-1) + "y",
+		strings.Repeat("x", 5<<20) + "y": strings.Repeat("x", TailBytes-1) + "y",
 	} {
 		s := New(t.TempDir())
 		w := create(t, s)

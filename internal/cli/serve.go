@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,7 +48,7 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-func serve(ctx context.Context, path string, logger *slog.Logger) (err error) {
+func serve(ctx context.Context, path string, logger *slog.Logger) error {
 	settings, err := config.Load(path)
 	if err != nil {
 		return err
@@ -66,25 +67,56 @@ func serve(ctx context.Context, path string, logger *slog.Logger) (err error) {
 		return cmp.Or(server.InUse(settings.Data), fmt.Errorf("%w; stop what has that address, or choose another with listen: in the config", err))
 	}
 	defer listener.Close()
-	s, err := server.Open(ctx, server.Options{Config: settings, Logger: logger, Secrets: settings.SecretVariables()})
-	if err != nil {
-		return err
+	var handler atomic.Pointer[http.Handler]
+	var failed <-chan error
+	var stop func()
+	for deposed := false; ; deposed = true {
+		s, err := start(ctx, server.Options{Config: settings, Logger: logger, Secrets: settings.SecretVariables()}, deposed)
+		if err != nil {
+			return err
+		}
+		if handler.Store(new(s.Handler(access))); !deposed {
+			failed, stop = serveHTTP(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*handler.Load()).ServeHTTP(w, r) }))
+			defer stop()
+		}
+		logger.Info("ready", "url", "http://"+listener.Addr().String(), "queues", len(settings.Queues), "data", settings.Data, "replica", s.Replica())
+		select {
+		case err := <-failed:
+			return errors.Join(err, s.Close())
+		case <-ctx.Done():
+			logger.Info("stopping; what is unfinished goes on at the next start, or on another replica")
+			stop()
+			return s.Close()
+		case <-s.Deposed():
+		}
+		logger.Warn("the other replicas took this one for dead; it stops its checks, and joins them again", "replica", s.Replica())
+		handler.Store(new(http.Handler(http.HandlerFunc(rejoining))))
+		if err := s.Close(); err != nil {
+			return err
+		}
 	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	if err := s.Start(ctx); err != nil {
-		return err
-	}
+}
 
-	failed, stop := serveHTTP(ctx, listener, s.Handler(access))
-	defer stop()
-	logger.Info("ready", "url", "http://"+listener.Addr().String(), "queues", len(settings.Queues), "data", settings.Data)
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
+func rejoining(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, "this replica is joining the others again", http.StatusServiceUnavailable)
+}
+
+// start opens a server and sets it going. If it is persistent, it tries until that works.
+func start(ctx context.Context, options server.Options, persistent bool) (*server.Server, error) {
+	for {
+		s, err := server.Open(ctx, options)
+		if err == nil {
+			if err = s.Start(ctx); err == nil {
+				return s, nil
+			}
+			err = errors.Join(err, s.Close())
+		}
+		if !persistent || ctx.Err() != nil {
+			return nil, err
+		}
+		options.Logger.Error("cannot join the other replicas; trying again", "error", err)
+		time.Sleep(time.Second)
 	}
-	logger.Info("stopping; what is unfinished goes on at the next start")
-	return nil
 }
 
 // serveHTTP serves until stop is called, which ends the live streams and gives other calls a moment to finish.

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/goccy/go-yaml"
 	"golang.org/x/text/encoding/unicode"
@@ -24,8 +25,9 @@ import (
 
 // The defaults that commands share.
 const (
-	FileName      = "interlock.yaml"
-	DefaultListen = "127.0.0.1:7420"
+	FileName        = "interlock.yaml"
+	DefaultListen   = "127.0.0.1:7420"
+	DefaultKeepLogs = 14 * 24 * time.Hour
 )
 
 // Config is a whole file, checked, with its defaults filled in and its paths absolute.
@@ -37,6 +39,9 @@ type Config struct {
 	Data string
 	// Database is a PostgreSQL URL; empty for SQLite.
 	Database string
+	// Slots is the most check commands that this server runs at once, over all its queues; 0 for no limit.
+	Slots    int
+	KeepLogs time.Duration
 	Tokens   []Token
 	Webhooks []Webhook
 	Queues   map[queue.Name]Queue
@@ -82,9 +87,12 @@ func parse(raw []byte, dir string) (*Config, error) {
 	}
 
 	c := &Config{Listen: cmp.Or(string(f.Listen), DefaultListen), Data: from(dir, cmp.Or(string(f.Data), "interlock-data")),
-		Database: string(f.Database), Queues: map[queue.Name]Queue{}}
+		Database: string(f.Database), Slots: int(f.Slots), KeepLogs: cmp.Or(time.Duration(f.KeepLogs), DefaultKeepLogs), Queues: map[queue.Name]Queue{}}
 	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
 		return nil, fmt.Errorf("listen: %q is not HOST:PORT, such as %s", c.Listen, DefaultListen)
+	}
+	if c.Slots < 0 {
+		return nil, fmt.Errorf("slots: it must not be negative, but is %d", c.Slots)
 	}
 	if c.URL = strings.TrimRight(string(f.URL), "/"); c.URL != "" {
 		if err := validateURL(c.URL); err != nil {

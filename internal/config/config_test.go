@@ -59,7 +59,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	repo := git.At(filepath.Join(filepath.Dir(dir), "app.git"))
 	plain := config.Defaults()
 	plain.Repo, plain.Conflicts.By, plain.Command = repo, conflict.File, "true"
-	want := &config.Config{Listen: "[::1]:80", Data: filepath.Join(dir, "state"), Database: "postgres://db/interlock",
+	want := &config.Config{Listen: "[::1]:80", Data: filepath.Join(dir, "state"), Database: "postgres://db/interlock", KeepLogs: config.DefaultKeepLogs,
 		Tokens: []config.Token{{Name: "ann", Role: config.Admin, Secret: config.Secret{File: filepath.Join(dir, "ann.token")}}},
 		Queues: map[queue.Name]config.Queue{"main": plain, "1.10": {
 			Repo: repo, Branch: "1.10", Strategy: queue.Squash, Conflicts: conflict.Spec{By: conflict.Directory, Depth: 2},

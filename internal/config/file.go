@@ -18,6 +18,8 @@ type file struct {
 	URL      text               `yaml:"url"`
 	Data     text               `yaml:"data"`
 	Database text               `yaml:"database"`
+	Slots    whole              `yaml:"slots"`
+	KeepLogs duration           `yaml:"keep_logs"`
 	Tokens   []fileToken        `yaml:"tokens"`
 	Webhooks []fileWebhook      `yaml:"webhooks"`
 	Queues   map[text]fileQueue `yaml:"queues"`

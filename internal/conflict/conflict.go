@@ -94,6 +94,9 @@ func (a *Analyzer) Analyze(ctx context.Context, diff git.Diff) (Effect, error) {
 	for key := range e.reach {
 		keys = append(keys, key)
 	}
+	if len(keys) > queue.MaxKeys {
+		widest, keys = widest.Union(queue.Everything(fmt.Sprintf("it affects more than %d things", queue.MaxKeys))), nil
+	}
 	e.Affected = widest.Union(queue.NewFootprint(keys...))
 	// What conflicts with everything may have done anything to the graph.
 	e.Reshapes = a.ReadsGraph() && (e.Reshapes || e.Footprint().Everything)

@@ -4,8 +4,9 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
+
+	"github.com/interlock/interlock/internal/queue"
 )
 
 // inProcess has River hear of new jobs from a bell, not from the database. On
@@ -20,9 +21,12 @@ func (inProcess) SupportsListener() bool                                        
 func (inProcess) SupportsListenNotify() bool                                          { return false }
 
 // bell is a riverdriver.Listener with one thing to say: there is a new job.
-type bell struct{ rung chan struct{} }
+type bell struct {
+	rung    chan struct{}
+	replica queue.ReplicaID
+}
 
-func newBell() *bell { return &bell{make(chan struct{}, 1)} }
+func newBell(replica queue.ReplicaID) *bell { return &bell{make(chan struct{}, 1), replica} }
 
 func (b *bell) ring() {
 	select {
@@ -34,7 +38,7 @@ func (b *bell) ring() {
 func (b *bell) WaitForNotification(ctx context.Context) (*riverdriver.Notification, error) {
 	select {
 	case <-b.rung:
-		return &riverdriver.Notification{Topic: "river_insert", Payload: `{"queue":"` + river.QueueDefault + `"}`}, nil
+		return &riverdriver.Notification{Topic: "river_insert", Payload: `{"queue":"` + string(b.replica) + `"}`}, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -6,6 +6,10 @@
 // beside it. River neither orders nor serializes its jobs, so a message is not a
 // job but a row, written in the transaction that decided to send it. A job
 // drains one partition, and is enqueued by the message that finds it empty.
+//
+// Each queue has one leader among the replicas, to which its jobs go: that keeps a partition
+// to one process, and the queue's mirror and caches warm. The lead moves when its holder hands
+// it over with no stage at work, or has been deposed, after which it can write nothing.
 package consumer
 
 import (

@@ -66,7 +66,7 @@ func start(t *testing.T, db *storage.DB) *stage {
 }
 
 func (s *stage) stop() {
-	if err := s.engine.Stop(); err != nil {
+	if err := errors.Join(s.engine.Stop(), s.engine.Leave()); err != nil {
 		s.t.Error(err)
 	}
 }

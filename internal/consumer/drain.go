@@ -36,10 +36,13 @@ func (d *drainer) Work(ctx context.Context, job *river.Job[partition]) error {
 	}
 	lock.Lock()
 	defer lock.Unlock()
+	if !d.engine.leads(job.Args.Queue) {
+		return nil // whoever takes the queue up issues a new job
+	}
 	wait, err := d.engine.drain(ctx, job.Args)
 	switch {
-	case ctx.Err() != nil:
-		return nil // the engine is stopping, and its next start issues a new job
+	case ctx.Err() != nil, errors.Is(err, storage.ErrDeposed):
+		return nil // the engine is stopping, and the next leader issues a new job
 	case err != nil:
 		d.engine.logger.Error("cannot read or ack messages", "queue", job.Args.Queue, "topic", job.Args.Topic, "error", err)
 		return river.JobSnooze(time.Second)

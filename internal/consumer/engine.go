@@ -3,9 +3,11 @@ package consumer
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -19,10 +21,12 @@ import (
 	"github.com/interlock/interlock/internal/storage"
 )
 
-// Engine delivers the messages of a database that this process alone owns.
+// Engine delivers the messages of the queues that this replica leads.
 type Engine struct {
-	// Metrics, if set before Start, is told of each delivery.
+	// These may be set before Start. Slots is how many checks the replica has room for; 0 for no limit.
+	Hooks   Hooks
 	Metrics *metrics.Set
+	Slots   int
 
 	db     *storage.DB
 	logger *slog.Logger
@@ -32,29 +36,52 @@ type Engine struct {
 	controllers map[TopicKey]Controller
 	// draining holds a lock per partition, which makes a surplus job harmless.
 	draining map[partition]*sync.Mutex
+	leading  map[queue.Name]*atomic.Bool
+	// alive is the replicas as last seen.
+	alive   []queue.ReplicaID
+	deposed chan struct{}
+	leave   func()
+}
+
+// Hooks is how an engine tells its server what has changed around a queue.
+type Hooks struct {
+	// Adopt runs in the transaction in which this replica becomes its leader. So does
+	// Resume, and again whenever a replica has come or gone.
+	Adopt, Resume func(*storage.Tx) error
+	Nudged        func(queue.Name)
 }
 
 // New prepares an engine. Messages can be published before it starts.
 func New(ctx context.Context, db *storage.DB, logger *slog.Logger) (*Engine, error) {
-	e := &Engine{db: db, logger: logger, bell: newBell(), controllers: map[TopicKey]Controller{}, draining: map[partition]*sync.Mutex{}}
+	nothing := func(*storage.Tx) error { return nil }
+	e := &Engine{Hooks: Hooks{nothing, nothing, func(queue.Name) {}}, db: db, logger: logger, bell: newBell(db.Replica), deposed: make(chan struct{}),
+		controllers: map[TopicKey]Controller{}, draining: map[partition]*sync.Mutex{}, leading: map[queue.Name]*atomic.Bool{}}
 	var driver riverdriver.Driver[*sql.Tx] = riversqlite.New(db.Writer)
 	if db.Dialect == storage.PostgreSQL {
-		driver = riverdatabasesql.New(db.Writer)
+		driver = riverdatabasesql.NewWithPgxListener(db.Writer, db.Listener)
 	}
 	quiet := slog.New(errorsOnly{logger.Handler()})
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
 	if err != nil {
 		return nil, err
 	}
-	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+	err = db.Exclusively(ctx, func() error {
+		_, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+		return err
+	})
+	if err != nil {
 		return nil, fmt.Errorf("migrate the job tables: %w", err)
+	}
+	if db.Dialect == storage.SQLite {
+		driver = inProcess{driver, e.bell}
 	}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &drainer{engine: e})
-	e.client, err = river.NewClient[*sql.Tx](inProcess{driver, e.bell}, &river.Config{
+	river.AddWorker(workers, river.WorkFunc(e.nudged))
+	e.client, err = river.NewClient(driver, &river.Config{
 		Logger:                      quiet,
 		Workers:                     workers,
-		Queues:                      map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: river.QueueNumWorkersMax}},
+		Queues:                      map[string]river.QueueConfig{string(db.Replica): {MaxWorkers: river.QueueNumWorkersMax}},
 		FetchCooldown:               time.Millisecond,
 		FetchPollInterval:           500 * time.Millisecond,
 		JobTimeout:                  -1,
@@ -64,43 +91,71 @@ func New(ctx context.Context, db *storage.DB, logger *slog.Logger) (*Engine, err
 	return e, err
 }
 
-// Start begins to deliver the queues' messages, first those left from an earlier run.
+// Start joins the replicas, takes up those of the queues that have no leader, and begins
+// to deliver their messages, first those left from before.
 func (e *Engine) Start(ctx context.Context, queues []queue.Name, controllers ...Controller) error {
-	for _, c := range controllers {
-		e.controllers[c.TopicKey()] = c
-		for _, name := range queues {
-			e.draining[partition{name, c.TopicKey()}] = new(sync.Mutex)
-		}
-	}
-	// River would take an hour to notice that the last owner's jobs have stopped.
-	for _, table := range []string{"river_job", "river_leader"} {
-		if _, err := e.db.Writer.ExecContext(ctx, "DELETE FROM "+table); err != nil {
-			return err
-		}
-	}
 	for _, name := range queues {
-		if err := e.Reissue(ctx, name, 0); err != nil {
-			return err
+		e.leading[name] = new(atomic.Bool)
+		for _, c := range controllers {
+			e.controllers[c.TopicKey()], e.draining[partition{name, c.TopicKey()}] = c, new(sync.Mutex)
 		}
 	}
-	return e.client.Start(context.WithoutCancel(ctx))
+	if err := e.db.Join(ctx, queues, e.Slots); err != nil {
+		return err
+	}
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	var loops sync.WaitGroup
+	e.leave = func() { end(); loops.Wait() }
+	if e.db.Dialect == storage.PostgreSQL {
+		loops.Go(func() { e.beat(life) })
+	} else if _, err := e.db.Writer.ExecContext(ctx, "DELETE FROM river_leader"); err != nil {
+		return err // the file's last owner is gone, and River would wait for its term to end
+	}
+	if err := errors.Join(e.settleLeaders(ctx), e.client.Start(context.WithoutCancel(ctx))); err != nil {
+		return err
+	}
+	if e.db.Dialect == storage.PostgreSQL {
+		loops.Go(func() { e.keepLeading(life) })
+	}
+	return nil
 }
 
 // Stop interrupts the deliveries under way, and waits for them. They stay pending.
-func (e *Engine) Stop() error { return e.client.StopAndCancel(context.Background()) }
+func (e *Engine) Stop() error {
+	if e.leave == nil {
+		return nil
+	}
+	return e.client.StopAndCancel(context.Background())
+}
+
+// Leave has the other replicas take over at once, after Stop. Without it, they wait to be sure that this one is dead.
+func (e *Engine) Leave() error {
+	if e.leave == nil {
+		return nil
+	}
+	e.leave()
+	e.leave = nil
+	ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
+	defer cancel()
+	return e.db.Depose(ctx, e.db.Replica)
+}
 
 // Reissue enqueues a job for each idle partition of a queue whose first message
 // is overdue by some time, since its own job must have been lost.
 func (e *Engine) Reissue(ctx context.Context, name queue.Name, overdue time.Duration) error {
+	return e.reissue(ctx, name, func(first *storage.Message, idle bool) bool { return idle && time.Since(first.DueAt) > overdue })
+}
+
+func (e *Engine) reissue(ctx context.Context, name queue.Name, lost func(first *storage.Message, idle bool) bool) error {
 	return e.db.Store(name).Update(ctx, func(tx *storage.Tx) error {
 		for topic := range e.controllers {
-			p := partition{name, topic}
-			if !e.draining[p].TryLock() {
-				continue
+			lock := e.draining[partition{name, topic}]
+			idle := lock.TryLock()
+			if idle {
+				lock.Unlock()
 			}
-			e.draining[p].Unlock()
 			pending, err := tx.Pending(topic, 1)
-			if err == nil && len(pending) > 0 && (overdue == 0 || time.Since(pending[0].DueAt) > overdue) {
+			if err == nil && len(pending) > 0 && lost(&pending[0], idle) {
 				err = e.enqueue(tx, topic)
 			}
 			if err != nil {
@@ -111,55 +166,14 @@ func (e *Engine) Reissue(ctx context.Context, name queue.Name, overdue time.Dura
 	})
 }
 
+// enqueue sends a partition's job to the queue's leader. If it has none, the next one issues it.
 func (e *Engine) enqueue(tx *storage.Tx, topic TopicKey) error {
+	if tx.Leader == "" {
+		return nil
+	}
 	tx.AfterCommit(e.bell.ring)
-	_, err := e.client.InsertTx(tx.Context(), tx.SQL, partition{tx.Queue, topic}, nil)
+	_, err := e.client.InsertTx(tx.Context(), tx.SQL, partition{tx.Queue, topic}, &river.InsertOpts{Queue: string(tx.Leader)})
 	return err
-}
-
-// TopicRegistry is how a stage reaches the topics.
-type TopicRegistry struct{ engine *Engine }
-
-// Registry gives the engine's topics.
-func (e *Engine) Registry() TopicRegistry { return TopicRegistry{e} }
-
-// Publish sends a message if, and when, the transaction commits.
-func (r TopicRegistry) Publish(tx *storage.Tx, topic TopicKey, subject int64) error {
-	pending, err := tx.Pending(topic, 1)
-	if err != nil {
-		return err
-	}
-	if err := tx.AddMessage(topic, subject); err != nil || len(pending) > 0 {
-		return err
-	}
-	return r.engine.enqueue(tx, topic)
-}
-
-// Signal asks stages to look at the whole queue. Signals that wait together become one.
-func (r TopicRegistry) Signal(tx *storage.Tx, topics ...TopicKey) error {
-	for _, topic := range topics {
-		if err := r.Publish(tx, topic, 0); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Retry brings back a message that was set aside. It returns storage.ErrNotFound if there is none.
-func (r TopicRegistry) Retry(tx *storage.Tx, topic TopicKey, subject int64) error {
-	failing, err := tx.Failing()
-	if err != nil {
-		return err
-	}
-	for _, m := range failing {
-		if m.SetAside && m.Topic == topic && m.Subject == subject {
-			if err := r.Publish(tx, topic, subject); err != nil {
-				return err
-			}
-			return tx.PutFailure(&storage.Message{Topic: topic, Subject: subject})
-		}
-	}
-	return storage.ErrNotFound
 }
 
 // errorsOnly keeps River's running commentary out of the log.

@@ -38,6 +38,8 @@ type Options struct {
 	// Borrow reads a local remote's objects in place instead of copying them.
 	// That suits a short life only, since the remote's gc knows nothing of us.
 	Borrow bool
+	// Shelf is nil unless other replicas compose for the same queue.
+	Shelf Shelf
 	// Committer is "Name <email>". If it is empty, git's configuration says who, or else it is Interlock.
 	Committer string
 	// Sign signs every commit that is written for the trunk or for a build's branch.
@@ -58,6 +60,7 @@ type Mirror struct {
 	lender  string
 	partial bool
 
+	shelf    Shelf
 	fetching sync.Mutex // one fetch or clean-up at a time
 	pins     memo[queue.Commit, bool]
 	written  memo[string, queue.Commit]
@@ -67,7 +70,7 @@ type Mirror struct {
 
 // Open opens a mirror, making it if need be.
 func Open(ctx context.Context, o Options) (*Mirror, error) {
-	m := &Mirror{Remote: o.Remote, Dir: o.Dir, settings: mirrorSettings}
+	m := &Mirror{Remote: o.Remote, Dir: o.Dir, shelf: o.Shelf, settings: mirrorSettings}
 	if err := m.open(ctx, o); err != nil {
 		return nil, fmt.Errorf("open the mirror in %s: %w", o.Dir, err)
 	}

@@ -24,7 +24,14 @@ func (m *Mirror) Fetch(ctx context.Context, commits ...queue.Commit) error {
 	}
 	m.fetching.Lock()
 	defer m.fetching.Unlock()
-	missing := m.unpinned(commits)
+	missing, err := m.unshelve(ctx, m.unpinned(commits))
+	if err != nil {
+		return err
+	}
+	return m.fetchRemote(ctx, missing)
+}
+
+func (m *Mirror) fetchRemote(ctx context.Context, missing []queue.Commit) error {
 	if len(missing) == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/interlock/interlock/internal/buildlog"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
@@ -67,11 +68,11 @@ func (q *Queue) RedTrunk(tx *storage.Tx, trunk *queue.Trunk) (string, error) {
 }
 
 // LogTail is the end of a build's log, to follow a sentence; empty if there is none.
-func (q *Queue) LogTail(id queue.BuildID) string {
+func LogTail(tx *storage.Tx, id queue.BuildID) (string, error) {
 	const lines = 20
-	tail, err := q.Logs.Tail(id, lines)
-	if err != nil || tail == "" {
-		return ""
+	end, err := tx.LogEnd(id, buildlog.TailBytes)
+	if tail := buildlog.LastLines(end, lines); tail != "" {
+		return "\n" + tail, err
 	}
-	return "\n" + strings.TrimRight(tail, "\n")
+	return "", err
 }

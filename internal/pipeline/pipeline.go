@@ -68,6 +68,7 @@ type Queue struct {
 	RefusalIsFinal bool
 	// Freezes is those of the config file.
 	Freezes     []queue.Freeze
+	KeepLogs    time.Duration
 	StallAfter  time.Duration
 	Subscribers []queue.Subscriber
 	// PublicURL is where people reach the server; empty if that is not known.
@@ -147,6 +148,22 @@ func (q *Queue) Footprints(ctx context.Context, tip queue.Commit, requests []que
 		})
 	}
 	return footprints, workers.Wait()
+}
+
+// Pack makes a commit that was composed on a trunk commit fit to Shelve.
+func (q *Queue) Pack(ctx context.Context, commit, onto, remoteTip queue.Commit) (*queue.Pack, error) {
+	if q.DryRun {
+		onto = remoteTip // its own trunk is not on the remote either
+	}
+	return q.Mirror.Pack(ctx, commit, onto)
+}
+
+// Shelve keeps a pack for the other replicas. It is nil where there can be none.
+func (d Decision) Shelve(pack *queue.Pack) error {
+	if pack == nil {
+		return nil
+	}
+	return d.PutPack(pack)
 }
 
 // Describe names a request for people, as "ref (QUEUE/N)".

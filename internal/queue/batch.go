@@ -2,10 +2,6 @@ package queue
 
 import "time"
 
-// MaxInFlight is how many batches of one queue may be in flight. It bounds the
-// cost of dependency analysis and of a planning step.
-const MaxInFlight = 500
-
 // BatchID numbers a queue's batches from 1, in the order they were minted. A
 // batch's dependencies have lower ids than its own.
 type BatchID int64

@@ -48,9 +48,11 @@ type Build struct {
 
 	// Commit is what CI runs on, and Against what it compares that with; empty until it is composed.
 	Commit, Against Commit
+	// Replica runs its check, from then on.
+	Replica ReplicaID
 	// TimedOut marks a build that is red because it ran too long.
 	TimedOut bool
-	// Detail says why a build is red or has no verdict.
+	// Detail says why a build is red or has no verdict, or why a running one cannot be watched.
 	Detail string
 	// URL is the page of the run that decided it, on a forge's CI.
 	URL string

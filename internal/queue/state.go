@@ -63,6 +63,8 @@ type Faults struct {
 	Count  int       `json:"count"`
 	Detail string    `json:"detail"`
 	At     time.Time `json:"at"`
+	// Replica ran the last of them.
+	Replica ReplicaID `json:"replica,omitempty"`
 }
 
 // faultsTolerated is how many builds may give no verdict before the queue holds.

@@ -45,7 +45,10 @@ func NewReader(tx *storage.Tx, q *pipeline.Queue) (r *Reader, err error) {
 		if r.redTrunk, err = q.RedTrunk(tx, &r.trunk); err != nil {
 			return nil, err
 		}
-		r.redTrunk += q.LogTail(r.trunk.LastRedTrunk)
+		tail, err := pipeline.LogTail(tx, r.trunk.LastRedTrunk)
+		if r.redTrunk += tail; err != nil {
+			return nil, err
+		}
 	}
 	if until := r.state.Clashes.SerialUntil(); r.now.Before(until) {
 		r.warning = fmt.Sprintf("builds run one at a time until %s, because CI keeps cancelling those that run side by side: "+
@@ -79,8 +82,8 @@ func (r *Reader) findHold() (string, error) {
 		return fmt.Sprintf("%d builds in a row gave no verdict: %s", faults.Count, faults.Detail), err
 	}
 	for _, b := range r.active {
-		if result, _ := r.q.Runner.Poll(b.ID); result.State == queue.BuildRunning && result.Detail != "" {
-			return result.Detail, err
+		if b.State == queue.BuildRunning && b.Detail != "" {
+			return b.Detail, err
 		}
 	}
 	return "", err
@@ -131,6 +134,9 @@ func (r *Reader) Queue() (Queue, error) {
 		Untested: r.trunk.Untested(tip.Seq) && tip.Health != queue.Red, Hold: r.hold, Warning: r.warning, Stop: r.stop,
 		Stalled: r.q.Stalled(&r.state, &load, r.now), Joined: load.Joined, Unready: load.Unready, OldestAt: load.Oldest,
 		Budget: r.q.Rules.Budget, Running: len(r.active), Builds: r.state.Built, DryRun: r.q.DryRun}
+	if q.Leader, err = r.tx.ReadLeader(); err != nil {
+		return q, err
+	}
 	independent, err := r.mentions(r.trunk.Independent...)
 	for _, landed := range independent {
 		q.Independent = append(q.Independent, landed.ID)

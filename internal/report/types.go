@@ -89,18 +89,19 @@ type Queue struct {
 	Message     string            `json:"message,omitempty" doc:"While the trunk is red: one sentence, and then the end of its log."`
 	RedBuild    queue.BuildID     `json:"red_build,omitempty" doc:"While the trunk is red: the build that shows it."`
 	// Hold is empty unless something outside any request stops the queue.
-	Hold     string    `json:"hold" doc:"Why the queue cannot go on for now; empty if it can."`
-	Warning  string    `json:"warning,omitempty" doc:"Why the queue runs slower than its budget allows."`
-	Stop     *Stop     `json:"stop,omitempty" doc:"Set while it is paused or frozen."`
-	Stalled  bool      `json:"stalled" doc:"Requests have been in it for stall_after, and none has landed or been rejected."`
-	Joined   int       `json:"joined" doc:"The live requests that are in the queue."`
-	Unready  int       `json:"unready" doc:"The live requests that wait for their pull request to be ready."`
-	OldestAt time.Time `json:"oldest_at,omitzero" doc:"When the oldest request in the queue joined it."`
-	NoFix    bool      `json:"no_fix" doc:"The trunk is red, and every live request has been tried on it and failed."`
-	Budget   int       `json:"budget"`
-	Running  int       `json:"running" doc:"Builds that hold a slot."`
-	Builds   int       `json:"builds" doc:"Builds that have reached CI."`
-	DryRun   bool      `json:"dry_run"`
+	Hold     string          `json:"hold" doc:"Why the queue cannot go on for now; empty if it can."`
+	Warning  string          `json:"warning,omitempty" doc:"Why the queue runs slower than its budget allows."`
+	Stop     *Stop           `json:"stop,omitempty" doc:"Set while it is paused or frozen."`
+	Stalled  bool            `json:"stalled" doc:"Requests have been in it for stall_after, and none has landed or been rejected."`
+	Joined   int             `json:"joined" doc:"The live requests that are in the queue."`
+	Unready  int             `json:"unready" doc:"The live requests that wait for their pull request to be ready."`
+	OldestAt time.Time       `json:"oldest_at,omitzero" doc:"When the oldest request in the queue joined it."`
+	Leader   queue.ReplicaID `json:"leader" doc:"The replica that runs its stages, or last did."`
+	NoFix    bool            `json:"no_fix" doc:"The trunk is red, and every live request has been tried on it and failed."`
+	Budget   int             `json:"budget"`
+	Running  int             `json:"running" doc:"Builds that hold a slot."`
+	Builds   int             `json:"builds" doc:"Builds that have reached CI."`
+	DryRun   bool            `json:"dry_run"`
 }
 
 // Message is a message between stages whose last delivery failed.

@@ -15,13 +15,14 @@ type Mention struct {
 
 // Build is one CI run.
 type Build struct {
-	ID     queue.BuildID    `json:"id"`
-	Result queue.BuildState `json:"result" enum:"starting,running,stopping,green,red,no_verdict"`
-	Detail string           `json:"detail,omitempty" doc:"Why it is red, or has no verdict."`
-	URL    string           `json:"url,omitempty" doc:"The page of the run that decided it, on a forge's CI."`
-	Commit queue.Commit     `json:"commit,omitempty" doc:"Empty if it never reached CI, and so has no log."`
-	Size   int              `json:"size" doc:"How many batches it holds; 0 for the trunk alone."`
-	Holds  []Mention        `json:"holds" doc:"The requests of its first few batches."`
+	ID      queue.BuildID    `json:"id"`
+	Result  queue.BuildState `json:"result" enum:"starting,running,stopping,green,red,no_verdict"`
+	Detail  string           `json:"detail,omitempty" doc:"Why it is red, or has no verdict."`
+	URL     string           `json:"url,omitempty" doc:"The page of the run that decided it, on a forge's CI."`
+	Commit  queue.Commit     `json:"commit,omitempty" doc:"Empty if it never reached CI, and so has no log."`
+	Replica queue.ReplicaID  `json:"replica,omitempty" doc:"The replica that ran or watched its check."`
+	Size    int              `json:"size" doc:"How many batches it holds; 0 for the trunk alone."`
+	Holds   []Mention        `json:"holds" doc:"The requests of its first few batches."`
 	// Text is what a person is told of it.
 	Text      string    `json:"text"`
 	StartedAt time.Time `json:"started_at"`

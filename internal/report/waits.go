@@ -153,6 +153,9 @@ func (o *outlook) explainBatch(b *queue.Batch, running []queue.BuildID) string {
 	case red != nil:
 		return fmt.Sprintf("waiting for a build, since build %d, which held others too, was red", red.ID)
 	}
+	if slices.ContainsFunc(o.gate.Holding(b.ID), func(build *queue.Build) bool { return build.State == queue.BuildStarting }) {
+		return "waiting for a build, which is being composed or is waiting for a replica with room"
+	}
 	if rival := o.name(b.MergeConflicts, func(id queue.BatchID) bool { return id > b.ID }); rival != "" {
 		return "waiting for the verdict on " + rival + ", which git cannot combine it with"
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/pipeline/build"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
 )
@@ -52,7 +54,8 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 
 	q := &pipeline.Queue{Name: name, Branch: found.branch, Strategy: settings.Strategy, Rules: settings.Rules, DryRun: settings.DryRun,
 		RefusalIsFinal: s.options.OneShot, Store: store, Topics: s.engine.Registry(),
-		Logger: s.options.Logger.With("queue", name), Metrics: s.metrics, Freezes: settings.Freezes, StallAfter: settings.StallAfter, PublicURL: s.options.URL}
+		Logger: s.options.Logger.With("queue", name), Metrics: s.metrics, Freezes: settings.Freezes, StallAfter: settings.StallAfter, PublicURL: s.options.URL,
+		KeepLogs: cmp.Or(s.options.KeepLogs, config.DefaultKeepLogs)}
 	for _, w := range s.options.Webhooks {
 		if slices.Contains(w.Queues, name) {
 			q.Subscribers = append(q.Subscribers, w.Subscriber)
@@ -64,8 +67,18 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 	}
 
 	dir := filepath.Join(s.options.Data, "queues", string(name))
+	var shelf git.Shelf
+	if s.db.Dialect == storage.PostgreSQL {
+		shelf = func(ctx context.Context, commits []queue.Commit) ([]queue.Pack, error) {
+			return storage.Read(ctx, store, func(tx *storage.Tx) ([]queue.Pack, error) { return tx.Packs(commits) })
+		}
+	}
+	// Those of checks that a crash ended are in the database, but for their last second.
+	if err := os.RemoveAll(filepath.Join(dir, "logs")); err != nil {
+		return nil, err
+	}
 	q.Mirror, err = git.Open(ctx, git.Options{Dir: filepath.Join(dir, "mirror.git"), Remote: settings.Repo, Sample: found.tip, Borrow: s.options.OneShot,
-		Committer: settings.Committer, Sign: settings.Sign})
+		Shelf: shelf, Committer: settings.Committer, Sign: settings.Sign})
 	if err != nil {
 		return nil, err
 	}
@@ -75,8 +88,9 @@ func (s *Server) openQueue(ctx context.Context, name queue.Name, found trunk) (*
 	}
 	q.Analyzer = conflict.New(settings.Conflicts, q.Mirror, site)
 	site.Dir, q.Logs = filepath.Join(dir, "checkouts"), buildlog.New(filepath.Join(dir, "logs"))
+	s.agents[name] = build.NewAgent(q, s.db.Replica)
 	q.Runner = NewRunner(&settings, site, &s.slots, checks.Options{Queue: name, Forge: s.forges[name], Mirror: q.Mirror, Logs: q.Logs, Logger: q.Logger,
-		Done:   func() { q.Wake(s.lifetime, pipeline.Build) },
+		Done:   s.agents[name].Nudge,
 		Active: func(ctx context.Context) ([]queue.BuildID, error) { return storage.Read(ctx, store, activeBuilds) }})
 	return q, nil
 }
@@ -97,56 +111,4 @@ func activeBuilds(tx *storage.Tx) (ids []queue.BuildID, _ error) {
 		ids = append(ids, b.ID)
 	}
 	return ids, err
-}
-
-// adopt brings a queue's stored state in line with its settings.
-func adopt(d pipeline.Decision, settings config.Queue, found trunk) error {
-	state, err := d.State()
-	if err != nil {
-		return err
-	}
-	live, err := d.LiveRequests()
-	if err != nil {
-		return err
-	}
-	if state.Branch == "" {
-		first := queue.Trunk{Moves: []queue.Move{{Seq: 1, Commit: found.tip, Health: queue.Unseen, Footprint: queue.Footprint{Everything: true}}}}
-		if err := d.PutTrunk(&first, first.Tip()); err != nil {
-			return err
-		}
-		state.RemoteTip = found.tip
-	} else if state.Branch != found.branch && len(live) > 0 {
-		return fmt.Errorf("its trunk has changed from %s to %s, but %d requests for %[1]s are still live: change it back until they end, or give the new queue another name",
-			state.Branch, found.branch, len(live))
-	}
-	if i := slices.IndexFunc(live, func(r queue.Request) bool { return r.Pull != nil }); i >= 0 && settings.Forge == nil {
-		return fmt.Errorf("it no longer has a forge, but the pull request %s is still queued: put the key forge back until that ends", live[i].Ref)
-	}
-	if state.Analyzer != settings.Conflicts.Fingerprint() {
-		if err := distrustFootprints(d, live); err != nil {
-			return err
-		}
-	}
-	state.Repo, state.Branch, state.Analyzer = settings.Repo.String(), found.branch, settings.Conflicts.Fingerprint()
-	return d.PutState(&state)
-}
-
-// distrustFootprints makes all that another analyzer has seen conflict with
-// everything, since its keys cannot be compared with the new one's.
-func distrustFootprints(d pipeline.Decision, live []queue.Request) error {
-	unknown := queue.Everything("the analyzer's settings changed while it was queued")
-	for _, r := range live {
-		r.Footprint = r.Footprint.Union(unknown)
-		if err := d.PutRequest(&r); err != nil {
-			return err
-		}
-	}
-	batches, err := d.BatchesInFlight()
-	if err != nil {
-		return err
-	}
-	for i := range batches {
-		batches[i].Footprint = batches[i].Footprint.Union(unknown)
-	}
-	return d.Rewire(batches)
 }

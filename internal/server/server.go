@@ -50,13 +50,14 @@ type Options struct {
 	OneShot bool
 }
 
-// Server is a set of queues, and the only owner of their data.
+// Server is a set of queues, and the only owner of its data directory.
 type Server struct {
 	options   Options
 	lock      *flock.Flock
 	db        *storage.DB
 	engine    *consumer.Engine
 	queues    pipeline.Queues
+	agents    map[queue.Name]*build.Agent
 	desks     pulls.Desks
 	forges    map[queue.Name]forge.Forge
 	metrics   *metrics.Set
@@ -65,13 +66,12 @@ type Server struct {
 
 	lifetime context.Context
 	end      context.CancelFunc
-	started  bool
 	sweeps   sync.WaitGroup
 }
 
 // Open takes over the data and prepares the queues. Nothing runs until Start.
 func Open(ctx context.Context, o Options) (*Server, error) {
-	s := &Server{options: o, queues: pipeline.Queues{}, desks: pulls.Desks{}, metrics: metrics.New(), endpoints: map[queue.WebhookName]*deliver.Endpoint{}}
+	s := &Server{options: o, queues: pipeline.Queues{}, desks: pulls.Desks{}, agents: map[queue.Name]*build.Agent{}, metrics: metrics.New(), endpoints: map[queue.WebhookName]*deliver.Endpoint{}}
 	s.lifetime, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -165,16 +165,33 @@ func (s *Server) openData(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.engine, err = consumer.New(ctx, s.db, s.options.Logger)
-	return err
+	if s.engine, err = consumer.New(ctx, s.db, s.options.Logger); err != nil || s.db.Dialect == storage.SQLite {
+		return err
+	}
+	// Whoever had this directory's lock before is dead, and nobody need wait to be sure of that.
+	path := filepath.Join(data, "replica")
+	if last, err := os.ReadFile(path); err == nil {
+		if err := s.db.Depose(ctx, queue.ReplicaID(last)); err != nil {
+			return err
+		}
+	}
+	_ = os.WriteFile(path, []byte(s.db.Replica), 0o600) // it only saves time, and the disk may be full
+	return nil
 }
+
+// Replica is who this server is among those that share its database.
+func (s *Server) Replica() queue.ReplicaID { return s.db.Replica }
+
+// Deposed is closed once the other replicas have taken this one for dead. It must then be closed, and another opened.
+func (s *Server) Deposed() <-chan struct{} { return s.engine.Deposed() }
 
 // Start sets the stages going, and has them take up whatever was left unfinished.
 func (s *Server) Start(ctx context.Context) error {
-	for _, q := range s.queues {
-		if err := q.Decide(ctx, sweep.Resume); err != nil {
-			return err
-		}
+	decide := func(tx *storage.Tx) pipeline.Decision { return pipeline.Decision{Tx: tx, Topics: s.engine.Registry()} }
+	s.engine.Hooks = consumer.Hooks{
+		Adopt:  func(tx *storage.Tx) error { return adoptAnalyzer(decide(tx), s.queues[tx.Queue]) },
+		Resume: func(tx *storage.Tx) error { return sweep.Resume(decide(tx)) },
+		Nudged: func(name queue.Name) { s.agents[name].Nudge() },
 	}
 	analyzers := func(name queue.Name) (conflict.Comparer, error) { return s.queues[name].Analyzer, nil }
 	analyzed := func(name queue.Name, outcome dependencyanalysis.Outcome, dependencies int) {
@@ -182,7 +199,7 @@ func (s *Server) Start(ctx context.Context) error {
 			s.metrics.Promoted(name, dependencies)
 		}
 	}
-	s.engine.Metrics = s.metrics
+	s.engine.Metrics, s.engine.Slots = s.metrics, s.options.Slots
 	err := s.engine.Start(ctx, s.names(),
 		validate.NewController(s.queues),
 		batch.NewController(s.queues, queue.MaxInFlight),
@@ -200,9 +217,9 @@ func (s *Server) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.started = true
 	for name, q := range s.queues {
 		s.sweeps.Go(func() { sweep.Run(s.lifetime, q, s.engine, s.options.Queues[name].Poll) })
+		s.sweeps.Go(func() { s.agents[name].Run(s.lifetime) })
 	}
 	for _, desk := range s.desks {
 		s.sweeps.Go(func() { desk.Run(s.lifetime) })
@@ -214,8 +231,8 @@ func (s *Server) Start(ctx context.Context) error {
 func (s *Server) Stop() error {
 	s.end()
 	var err error
-	if s.started {
-		s.started, err = false, s.engine.Stop()
+	if s.engine != nil {
+		err = s.engine.Stop()
 	}
 	s.sweeps.Wait()
 	var runners sync.WaitGroup
@@ -243,6 +260,11 @@ func (s *Server) Reconcile(ctx context.Context) error {
 // Close stops the server and lets go of its data.
 func (s *Server) Close() error {
 	err := s.Stop()
+	if s.engine != nil {
+		if err := s.engine.Leave(); err != nil {
+			s.options.Logger.Warn("cannot tell the other replicas of stopping; they will notice", "error", err)
+		}
+	}
 	if s.db != nil {
 		err = errors.Join(err, s.db.Close())
 	}

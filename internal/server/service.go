@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
 
 	"github.com/interlock/interlock/internal/api"
@@ -32,6 +30,8 @@ func classify(err error) error {
 		status = http.StatusConflict
 	case errors.As(err, new(*git.UnreachableError)), errors.As(err, new(forge.WaitError)):
 		status = http.StatusBadGateway
+	case storage.IsOutage(err):
+		status = http.StatusServiceUnavailable
 	default:
 		return err
 	}
@@ -155,17 +155,4 @@ func (s *Server) Request(ctx context.Context, id queue.RequestID) (report.Reques
 		return report.Request{}, err
 	}
 	return read(ctx, q, func(_ *storage.Tx, r *report.Reader) (report.Request, error) { return r.Request(number) })
-}
-
-// Log implements api.Service.
-func (s *Server) Log(ctx context.Context, w io.Writer, name queue.Name, build queue.BuildID, follow bool) error {
-	q, err := s.queue(name)
-	if err != nil {
-		return err
-	}
-	err = q.Logs.Copy(ctx, w, build, follow)
-	if errors.Is(err, fs.ErrNotExist) {
-		return &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("build %d of %s has no log: no such check has started", build, q.Name)}
-	}
-	return err
 }

@@ -56,12 +56,12 @@ func (s *Server) Trace(ctx context.Context, commit queue.Commit) (report.Why, er
 
 // landerOf finds the request that brought a commit to the trunk, or else says what did, if anything.
 func landerOf(ctx context.Context, q *pipeline.Queue, abbreviated queue.Commit) (_ queue.RequestNumber, otherwise string, err error) {
-	commit, found := q.Mirror.Expand(ctx, abbreviated)
-	if !found {
-		return 0, "", nil
-	}
 	trunk, err := storage.Read(ctx, q.Store, (*storage.Tx).Trunk)
-	if err != nil {
+	if err == nil {
+		err = q.Mirror.Fetch(ctx, trunk.Tip().Commit)
+	}
+	commit, found := q.Mirror.Expand(ctx, abbreviated)
+	if err != nil || !found {
 		return 0, "", err
 	}
 	has := func(tip queue.Commit) bool {

@@ -4,6 +4,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -11,9 +12,12 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
-	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the "sqlite" driver
 
@@ -35,10 +39,16 @@ const (
 // DB is an open database.
 type DB struct {
 	Dialect Dialect
+	// Replica is who this process is, for as long as it has the database open.
+	Replica queue.ReplicaID
 	// Writer is the pool for transactions that write. The job engine shares it.
 	Writer *sql.DB
 	reader *sql.DB
-	owner  *sql.Conn
+	// Listener is for the job engine to hear of jobs on; nil for SQLite.
+	Listener *pgxpool.Pool
+	// members is for heartbeats, which must not wait behind transactions that wait for a dead replica's lock.
+	members *sql.DB
+	joined  atomic.Bool
 }
 
 // Durability says whether a commit must survive the machine losing power.
@@ -70,25 +80,34 @@ func OpenSQLite(ctx context.Context, path string, durability Durability) (*DB, e
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	db := &DB{Dialect: SQLite, Writer: writer, reader: reader}
+	db := &DB{Dialect: SQLite, Replica: newReplicaID(), Writer: writer, reader: reader, members: writer}
 	if err := db.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the database %s: %w", path, err), db.Close())
 	}
 	return db, nil
 }
 
-// OpenPostgreSQL opens and migrates a database, and refuses one that another server has open.
+// OpenPostgreSQL opens and migrates a database, which any number of replicas may share.
 func OpenPostgreSQL(ctx context.Context, address string) (*DB, error) {
-	pool, err := sql.Open("pgx", address)
+	settings, err := pgxpool.ParseConfig(address)
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
-	const connections = 16
-	pool.SetMaxOpenConns(connections)
-	pool.SetMaxIdleConns(connections)
-	db := &DB{Dialect: PostgreSQL, Writer: pool, reader: pool}
-	if err = db.own(ctx); err == nil {
-		err = db.migrate(ctx)
+	db := &DB{Dialect: PostgreSQL, Replica: newReplicaID()}
+	settings.ConnConfig.RuntimeParams["application_name"] = connectionName(db.Replica)
+	// A replica that stops in mid-transaction before it has joined, or after it was deposed, is nobody's to cut off.
+	settings.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "25s"
+	settings.ConnConfig.ConnectTimeout = cmp.Or(settings.ConnConfig.ConnectTimeout, 10*time.Second)
+	open := func(connections int) *sql.DB {
+		pool := stdlib.OpenDB(*settings.ConnConfig)
+		pool.SetMaxOpenConns(connections)
+		pool.SetMaxIdleConns(connections)
+		return pool
+	}
+	db.Writer, db.reader, db.members = open(10), open(6), open(2)
+	settings.MaxConns = 1
+	if db.Listener, err = pgxpool.NewWithConfig(ctx, settings); err == nil {
+		err = db.Exclusively(ctx, func() error { return db.migrate(ctx) })
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
@@ -105,16 +124,22 @@ func PingPostgreSQL(ctx context.Context, address string) error {
 	return conn.Close(ctx)
 }
 
-func (db *DB) own(ctx context.Context) (err error) {
-	if db.owner, err = db.Writer.Conn(ctx); err != nil {
+// Exclusively runs a migration while no other replica runs one.
+func (db *DB) Exclusively(ctx context.Context, migrate func() error) error {
+	if db.Dialect == SQLite {
+		return migrate()
+	}
+	lock, err := db.members.BeginTx(ctx, nil)
+	if err != nil {
 		return err
 	}
-	var owned bool
-	err = db.owner.QueryRowContext(ctx, `SELECT pg_try_advisory_lock(hashtext('interlock ' || current_schema()))`).Scan(&owned)
-	if err == nil && !owned {
-		err = errors.New("another interlock server is using it; stop that one, or give this one a database of its own")
+	defer lock.Rollback() //nolint:errcheck // That is how it is let go of.
+	for _, statement := range []string{`SET LOCAL idle_in_transaction_session_timeout = '10min'`, `SELECT pg_advisory_xact_lock(hashtext('interlock ' || current_schema()))`} {
+		if _, err := lock.ExecContext(ctx, statement); err != nil {
+			return err
+		}
 	}
-	return err
+	return migrate()
 }
 
 func (db *DB) migrate(ctx context.Context) error {
@@ -139,75 +164,8 @@ func (db *DB) migrate(ctx context.Context) error {
 
 // Close closes the database.
 func (db *DB) Close() error {
-	var err error
-	if db.owner != nil {
-		err = db.owner.Close()
+	if db.Listener != nil {
+		db.Listener.Close()
 	}
-	return errors.Join(err, db.reader.Close(), db.Writer.Close())
-}
-
-// Factory gives each queue's store.
-type Factory func(queue.Name) Store
-
-// Store is one queue's part of the database.
-type Store struct {
-	db   *DB
-	name queue.Name
-}
-
-// Store is a Factory.
-func (db *DB) Store(name queue.Name) Store { return Store{db, name} }
-
-// Update runs fn in a transaction under the queue's lock, and commits it if fn
-// returns nil. fn must be short, and must not wait for git, CI or a forge.
-func (s Store) Update(ctx context.Context, fn func(*Tx) error) error {
-	return s.transact(ctx, s.db.Writer, nil, func(tx *Tx) error {
-		// On SQLite, beginning the transaction took a lock on the whole file.
-		lock := `INSERT INTO queues (queue) VALUES ($1) ON CONFLICT DO NOTHING`
-		if s.db.Dialect == PostgreSQL {
-			lock = `INSERT INTO queues (queue) VALUES ($1) ON CONFLICT (queue) DO UPDATE SET pushes = queues.pushes`
-		}
-		if err := tx.exec(lock); err != nil {
-			return err
-		}
-		return fn(tx)
-	})
-}
-
-// View runs fn on a consistent view of the queue. It takes no lock.
-func (s Store) View(ctx context.Context, fn func(*Tx) error) error {
-	return s.transact(ctx, s.db.reader, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}, fn)
-}
-
-// Read is View for a function that returns a value.
-func Read[T any](ctx context.Context, s Store, fn func(*Tx) (T, error)) (value T, err error) {
-	err = s.View(ctx, func(tx *Tx) error {
-		value, err = fn(tx)
-		return err
-	})
-	return value, err
-}
-
-func (s Store) transact(ctx context.Context, pool *sql.DB, options *sql.TxOptions, fn func(*Tx) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	// Transactions are short, and interrupting one costs its connection.
-	ctx = context.WithoutCancel(ctx)
-	inner, err := pool.BeginTx(ctx, options)
-	if err != nil {
-		return err
-	}
-	defer inner.Rollback() //nolint:errcheck // It fails after a commit, and fn's error matters more before one.
-	tx := &Tx{Queue: s.name, SQL: inner, ctx: ctx}
-	if err := fn(tx); err != nil {
-		return err
-	}
-	if err := inner.Commit(); err != nil {
-		return err
-	}
-	for _, after := range tx.afterCommit {
-		after()
-	}
-	return nil
+	return errors.Join(db.members.Close(), db.reader.Close(), db.Writer.Close())
 }

@@ -65,3 +65,9 @@ func (tx *Tx) PutFailure(m *Message) error {
 func (tx *Tx) Subjects(topic Topic) ([]int64, error) {
 	return list(tx, itself[int64], `SELECT subject FROM messages WHERE queue = $1 AND topic = $2 AND NOT set_aside`, topic)
 }
+
+// HasMessages reports whether any partition has a message to deliver.
+func (tx *Tx) HasMessages() (bool, error) {
+	found, err := list(tx, itself[int], `SELECT 1 FROM messages WHERE queue = $1 AND NOT set_aside LIMIT 1`)
+	return len(found) > 0, err
+}

@@ -25,6 +25,12 @@ func (tx *Tx) LatestEnded(most int) ([]queue.RequestNumber, error) {
 	return list(tx, itself[queue.RequestNumber], `SELECT id FROM requests WHERE queue = $1 AND ended_at > 0 ORDER BY ended_at DESC LIMIT $2`, most)
 }
 
+// HasMoreLive reports whether more than so many requests are live.
+func (tx *Tx) HasMoreLive(most int) (bool, error) {
+	found, err := list(tx, itself[int], `SELECT 1 FROM requests WHERE queue = $1 AND `+live+` LIMIT 1 OFFSET $2`, most)
+	return len(found) > 0, err
+}
+
 // Load is how much a queue has to do.
 type Load struct {
 	// Unready counts the Waiting requests, and Joined the other live ones.

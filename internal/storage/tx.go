@@ -17,9 +17,12 @@ var ErrNotFound = errors.New("not found")
 // Tx is a transaction on one queue. In its SQL, $1 is always the queue's name.
 type Tx struct {
 	Queue queue.Name
+	// Leader runs the queue's stages. It is known only in a transaction that writes.
+	Leader queue.ReplicaID
 	// SQL lets the job engine enqueue within the transaction.
 	SQL *sql.Tx
 
+	dialect     Dialect
 	ctx         context.Context
 	afterCommit []func()
 }
@@ -40,7 +43,15 @@ func (tx *Tx) exec(query string, args ...any) error {
 }
 
 func list[T any](tx *Tx, fields func(*T) values, query string, args ...any) ([]T, error) {
-	rows, err := tx.SQL.QueryContext(tx.ctx, query, append(values{string(tx.Queue)}, args...)...)
+	return scan(tx.ctx, tx.SQL, fields, query, append(values{string(tx.Queue)}, args...)...)
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func scan[T any](ctx context.Context, from querier, fields func(*T) values, query string, args ...any) ([]T, error) {
+	rows, err := from.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}

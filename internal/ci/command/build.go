@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/interlock/interlock/internal/ci"
+	"github.com/interlock/interlock/internal/queue"
 )
 
 // build is one check from start to end: checkout, setup, command.
@@ -42,6 +44,9 @@ func (b *build) run(ctx context.Context, file io.WriteCloser) ci.Result {
 	}
 	if err == nil {
 		err = b.runCommands(ctx, dir, log)
+	}
+	if result := resultOf(err); result.State == queue.BuildRed {
+		err = cmp.Or(ownFault("it failed, but so does any write to the disk", b.probeDisk()), err)
 	}
 	result := resultOf(err)
 	log.note(outcome(result))

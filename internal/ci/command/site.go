@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,4 +53,19 @@ func (s *Site) environmentFor(base, commit queue.Commit) []string {
 	}
 	// Of two entries for one name, os/exec keeps the later.
 	return append(env, "INTERLOCK_BASE="+string(base), "INTERLOCK_COMMIT="+string(commit))
+}
+
+// probeDisk fails if the checkouts' disk is full. Another replica's build would then pass, and get a sound change blamed.
+func (s *Site) probeDisk() error {
+	const room = 1 << 20
+	file, err := os.CreateTemp(s.Dir, "probe-")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // the check has removed the directory
+	}
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(make([]byte, room))
+	return errors.Join(err, file.Close())
 }

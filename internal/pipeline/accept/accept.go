@@ -46,8 +46,13 @@ func Invalid(err error) error { return InvalidError{err} }
 // Settle fills in the defaults, and checks them.
 func (a *Ask) Settle(q *pipeline.Queue) error {
 	a.Strategy, a.Priority = cmp.Or(a.Strategy, q.Strategy), cmp.Or(a.Priority, queue.Normal)
-	if err := errors.Join(a.Strategy.Validate(), a.Priority.Validate()); err != nil {
+	switch err := errors.Join(a.Strategy.Validate(), a.Priority.Validate()); {
+	case err != nil:
 		return InvalidError{err}
+	case len(a.Refs) > queue.MaxRefs:
+		return InvalidError{fmt.Errorf("one call can name %d refs, and this has %d; make several", queue.MaxRefs, len(a.Refs))}
+	case a.Stack && len(a.Refs) > queue.MaxStack:
+		return InvalidError{fmt.Errorf("a stack can have %d requests, and this has %d; merge some of its branches into one", queue.MaxStack, len(a.Refs))}
 	}
 	return nil
 }
@@ -92,9 +97,18 @@ func Land(ctx context.Context, q *pipeline.Queue, ask Ask) ([]queue.RequestNumbe
 		if numbers, err = store(d, pins, ask); err != nil {
 			return err
 		}
-		return d.Signal(pipeline.Validate)
+		return cmp.Or(CheckDepth(d), d.Signal(pipeline.Validate))
 	})
 	return numbers, err
+}
+
+// CheckDepth refuses a decision that has left the queue with too many requests.
+func CheckDepth(d pipeline.Decision) error {
+	full, err := d.HasMoreLive(queue.MaxLive)
+	if full {
+		return RefusedError{fmt.Errorf("the queue %s is full: it can hold %d requests; ask again once some have ended", d.Queue, queue.MaxLive)}
+	}
+	return err
 }
 
 func retireOldHeads(d pipeline.Decision, pins []git.Pin) error {

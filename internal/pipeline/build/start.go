@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/interlock/interlock/internal/ci"
 	"github.com/interlock/interlock/internal/pipeline"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/storage"
@@ -14,10 +13,11 @@ import (
 
 // order is a build to start, with all that composing it needs.
 type order struct {
-	build    queue.Build
-	trunk    queue.Trunk
-	members  []member
-	requests []queue.Request
+	build     queue.Build
+	trunk     queue.Trunk
+	members   []member
+	requests  []queue.Request
+	remoteTip queue.Commit
 }
 
 // member is one batch of a build.
@@ -34,6 +34,10 @@ func readOrder(tx *storage.Tx, id queue.BuildID) (o order, err error) {
 		return o, err
 	}
 	if o.requests, err = tx.RequestsOf(o.build.Batches...); err != nil {
+		return o, err
+	}
+	state, err := tx.State()
+	if o.remoteTip = state.RemoteTip; err != nil {
 		return o, err
 	}
 	batches, err := tx.Batches(o.build.Batches)
@@ -65,28 +69,25 @@ func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 		return recordMisfits(ctx, q, &o.build, misfits)
 	}
 
-	wanted := false
-	err = q.Decide(ctx, func(d pipeline.Decision) error {
+	pack, err := q.Pack(ctx, commit, trunk.Commit(), o.remoteTip)
+	if err != nil {
+		return err
+	}
+	return q.Decide(ctx, func(d pipeline.Decision) error {
 		b, err := d.Build(id)
-		if wanted = b.State == queue.BuildStarting; err != nil || !wanted {
+		if err != nil || b.State != queue.BuildStarting {
+			return err
+		}
+		if b.Replica, err = place(d, q); err != nil || b.Replica == "" {
 			return err
 		}
 		b.State, b.Commit, b.Against = queue.BuildRunning, commit, o.against(q, commit)
 		state, err := d.State()
-		if err != nil {
+		if state.Built++; err != nil {
 			return err
 		}
-		o.build, state.Built = b, state.Built+1
-		if err := errors.Join(d.PutBuild(&b), d.PutState(&state)); err != nil {
-			return err
-		}
-		return d.Signal(pipeline.Build)
+		return errors.Join(d.PutBuild(&b), d.PutState(&state), d.Shelve(pack), d.Topics.Nudge(d.Tx, b.Replica), d.Signal(pipeline.Build))
 	})
-	if err != nil || !wanted {
-		return err
-	}
-	q.Runner.Start(o.check())
-	return nil
 }
 
 // against is the commit that a build's check is to compare with.
@@ -99,26 +100,6 @@ func (o *order) against(q *pipeline.Queue, commit queue.Commit) queue.Commit {
 		return q.Mirror.EmptyTree()
 	}
 	return o.trunk.LastPassed
-}
-
-func (o *order) check() ci.Check {
-	check := ci.Check{Build: o.build.ID, Commit: o.build.Commit, Base: o.build.Against, StartedAt: o.build.StartedAt}
-	for _, r := range o.requests {
-		check.Refs = append(check.Refs, r.Ref)
-	}
-	return check
-}
-
-// resume takes up a check that has outlived the last server.
-func resume(ctx context.Context, q *pipeline.Queue, b *queue.Build) error {
-	o, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) (order, error) { return readOrder(tx, b.ID) })
-	if err != nil {
-		return err
-	}
-	if q.Runner.Start(o.check()); b.State == queue.BuildStopping {
-		q.Runner.Cancel(b.ID)
-	}
-	return nil
 }
 
 // recordMisfits ends a build that git cannot compose, with what that taught: which

@@ -27,6 +27,9 @@ func (c *candidate) examine(ctx context.Context, q *pipeline.Queue, intent *queu
 		return false, err
 	}
 	intent.Reshapes = intent.Reshapes || q.Analyzer.Reshapes(ctx, touched)
+	if found, err := q.Mirror.Recover(ctx, c.built); err != nil || !found {
+		return false, err
+	}
 	untested, err := q.Mirror.Diff(ctx, c.built, intent.Commit)
 	if intent.Combined = len(untested.Paths) > 0; err != nil || !intent.Combined {
 		return err == nil, err
@@ -51,6 +54,7 @@ func (c *candidate) examine(ctx context.Context, q *pipeline.Queue, intent *queu
 // or the analyzer may be wrong, and only another build of them can tell.
 func (c *candidate) hasFailed(ctx context.Context, q *pipeline.Queue, commit queue.Commit) bool {
 	return slices.ContainsFunc(c.failed, func(red queue.Commit) bool {
+		_, _ = q.Mirror.Recover(ctx, red) // one that is not to be had matches nothing
 		from, to, err := q.Mirror.Trees(ctx, git.Diff{From: red, To: commit})
 		return err == nil && from == to
 	})

@@ -63,6 +63,10 @@ func intend(ctx context.Context, q *pipeline.Queue, desk *pulls.Desk) error {
 	if err == nil && asBuilt && desk != nil {
 		err = desk.Recheck(ctx, c.requests) // which calls the landing off, if need be
 	}
+	var pack *queue.Pack
+	if err == nil && asBuilt && intent.Commit != c.built {
+		pack, err = q.Pack(ctx, intent.Commit, intent.Onto, c.state.RemoteTip)
+	}
 	var footprints map[queue.BatchID]queue.Footprint
 	if err == nil && !asBuilt {
 		footprints, err = c.freshFootprints(ctx, q)
@@ -92,6 +96,9 @@ func intend(ctx context.Context, q *pipeline.Queue, desk *pulls.Desk) error {
 		case !asBuilt:
 			q.Logger.Info("a green build is void, since landing would give other files than it tested", "build", landing.Build)
 			return errors.Join(void(d, s, g.Build(landing.Build), footprints), d.CallOff(&state))
+		}
+		if err := d.Shelve(pack); err != nil {
+			return err
 		}
 		state.Intent = intent
 		if q.DryRun || intent.Commit == intent.Onto {
@@ -126,8 +133,11 @@ func (c *candidate) compose(ctx context.Context, q *pipeline.Queue) (*queue.Inte
 // restore makes sure that the mirror has an intent's commit, and keeps it. A mirror
 // that was lost composes the same commit again.
 func restore(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
-	if q.Mirror.Keep(ctx, intent.Commit) == nil {
-		return nil
+	switch found, err := q.Mirror.Recover(ctx, intent.Commit); {
+	case err != nil:
+		return err
+	case found:
+		return q.Mirror.Keep(ctx, intent.Commit)
 	}
 	c, err := storage.Read(ctx, q.Store, readCandidate)
 	if err == nil {

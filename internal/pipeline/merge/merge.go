@@ -119,6 +119,9 @@ func push(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
 		}
 		return errors.Join(err, decide(ctx, pipeline.Decision.CallOff))
 	}
+	// It counts from now, not from the push, in case this process is frozen in between.
+	pushing, cancel := context.WithTimeout(ctx, git.PushTimeout)
+	defer cancel()
 	stands := false
 	err := decide(ctx, func(d pipeline.Decision, state *queue.State) error {
 		stands, state.Intent.UnsureUntil = true, time.Now().Add(git.PushTimeout)
@@ -127,7 +130,7 @@ func push(ctx context.Context, q *pipeline.Queue, intent *queue.Intent) error {
 	if err != nil || !stands {
 		return err
 	}
-	pushErr := q.Mirror.Push(ctx, q.Branch, intent.Onto, intent.Commit)
+	pushErr := q.Mirror.Push(pushing, q.Branch, intent.Onto, intent.Commit)
 	// The answer is worth recording even if the server is stopping.
 	recording := context.WithoutCancel(ctx)
 	refusal, refused := errors.AsType[*git.RefusedError](pushErr)

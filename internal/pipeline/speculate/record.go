@@ -59,8 +59,12 @@ func (s *step) reject(g *gate.Gate, blame *queue.Blame) error {
 	if build.TimedOut {
 		outcome.Reason = queue.CheckTimeout
 	}
+	tail, err := pipeline.LogTail(s.Tx, build.ID)
+	if err != nil {
+		return err
+	}
 	outcome.Message = fmt.Sprintf("%s in build %d, in which all else was known to be good; fix it, then land it again%s",
-		build.Detail, build.ID, s.q.LogTail(build.ID))
+		build.Detail, build.ID, tail)
 
 	b.State = queue.BatchFailed
 	if err := s.Learn(g, b); err != nil {

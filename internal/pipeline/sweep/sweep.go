@@ -18,7 +18,7 @@ import (
 const (
 	// overdue is how long a message may go undelivered before its job counts as lost.
 	overdue   = 10 * time.Second
-	tidyEvery = time.Hour
+	tidyEvery = 10 * time.Minute
 )
 
 // Controller is the sweep.
@@ -67,7 +67,7 @@ func removeUnreachable(d pipeline.Decision) error {
 // Run sweeps a queue at an interval until ctx ends. An idle queue is left alone,
 // and so is its remote.
 func Run(ctx context.Context, q *pipeline.Queue, engine *consumer.Engine, interval time.Duration) {
-	sweeps, tidies := time.NewTicker(interval), time.NewTicker(tidyEvery)
+	sweeps, tidies := time.NewTicker(interval), time.NewTicker(min(tidyEvery, q.KeepLogs))
 	defer sweeps.Stop()
 	defer tidies.Stop()
 	for {
@@ -79,10 +79,15 @@ func Run(ctx context.Context, q *pipeline.Queue, engine *consumer.Engine, interv
 			err = tidy(ctx, q)
 		case <-sweeps.C:
 			var busy bool
+			if !q.Topics.Leads(q.Name) {
+				continue
+			}
 			if busy, err = storage.Read(ctx, q.Store, hasWork); busy {
 				q.Wake(ctx, pipeline.Sweep)
 				// Not in Process, which an outage may hold up: that is just when a queue stalls.
 				err = errors.Join(engine.Reissue(ctx, q.Name, overdue), watchForStall(ctx, q))
+			} else if busy, err = storage.Read(ctx, q.Store, (*storage.Tx).HasMessages); busy {
+				err = engine.Reissue(ctx, q.Name, overdue)
 			}
 		}
 		if err != nil && ctx.Err() == nil {
@@ -96,24 +101,9 @@ func hasWork(tx *storage.Tx) (bool, error) {
 	if err != nil || trunk.Tip().Health.Failing() {
 		return err == nil, err
 	}
-	return tx.HasRequestIn(queue.Accepted, queue.Validated, queue.Claimed)
-}
-
-func tidy(ctx context.Context, q *pipeline.Queue) error {
-	keep, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) ([]queue.Commit, error) {
-		trunk, err := tx.Trunk()
-		if err != nil {
-			return nil, err
-		}
-		live, err := tx.LiveHeads()
-		keep := []queue.Commit{trunk.Tip().Commit, trunk.LastPassed}
-		for _, r := range live {
-			keep = append(keep, r.Head)
-		}
-		return keep, err
-	})
-	if err != nil {
-		return err
+	if live, err := tx.HasRequestIn(queue.Accepted, queue.Validated, queue.Claimed); err != nil || live {
+		return live, err
 	}
-	return q.Mirror.Tidy(ctx, keep)
+	active, err := tx.ActiveBuilds()
+	return len(active) > 0, err
 }

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/interlock/interlock/internal/pipeline"
@@ -20,6 +21,12 @@ func record(d pipeline.Decision, f *finding, seen queue.Seq) (bool, error) {
 	below, err := d.Below(&r)
 	if err != nil {
 		return false, err
+	}
+	if live := slices.DeleteFunc(slices.Clone(below), func(r queue.Request) bool { return !r.Phase.Live() }); len(live) >= queue.MaxStack {
+		f.tooLarge = fmt.Sprintf("it is stacked on %d requests, and a stack can have %d; land it once some of those have", len(live), queue.MaxStack)
+	}
+	if f.tooLarge != "" {
+		return true, d.Drop(queue.Rejected, queue.Outcome{Reason: queue.Unsupported, Message: f.tooLarge}, r.Number)
 	}
 	var heads []queue.Commit
 	for _, parent := range below {

@@ -52,7 +52,9 @@ type finding struct {
 	footprint queue.Footprint
 	// verdict ends the request, unless it is stacked or the trunk has moved.
 	verdict *queue.Outcome
-	err     error
+	// tooLarge says which limit it is past, if any.
+	tooLarge string
+	err      error
 }
 
 // Process validates all that is waiting.
@@ -132,6 +134,10 @@ func examine(ctx context.Context, q *pipeline.Queue, tip queue.Commit, requests 
 func (f *finding) try(ctx context.Context, q *pipeline.Queue, trunk git.Composition) (err error) {
 	if f.trial, err = trunk.Try(ctx, &f.request); err != nil {
 		return err
+	}
+	if files := len(f.trial.Diff.Paths); files > queue.MaxFiles {
+		f.footprint, f.tooLarge = queue.Everything("it is too large"), fmt.Sprintf("it changes %d files, and a request may change %d; split it, or push it past the queue", files, queue.MaxFiles)
+		return nil
 	}
 	effect, err := q.Analyze(ctx, f.trial.Diff)
 	if err != nil {

@@ -3,9 +3,19 @@
 
 -- +goose Up
 
+-- The servers that are taken to be alive. One whose row is gone can write nothing.
+CREATE TABLE replicas (
+    id     TEXT PRIMARY KEY,
+    queues TEXT NOT NULL,
+    slots  BIGINT NOT NULL,
+    beats  BIGINT NOT NULL
+);
+
 -- Updating a queue's row is taking its lock.
 CREATE TABLE queues (
     queue      TEXT PRIMARY KEY,
+    -- The replica that runs its stages.
+    leader     TEXT NOT NULL DEFAULT '',
     repo       TEXT NOT NULL DEFAULT '',
     branch     TEXT NOT NULL DEFAULT '',
     analyzer   TEXT NOT NULL DEFAULT '',
@@ -138,12 +148,32 @@ CREATE TABLE builds (
     ended_at     BIGINT NOT NULL,
     commit_id    TEXT NOT NULL,
     against      TEXT NOT NULL,
+    replica      TEXT NOT NULL,
     timed_out    BOOLEAN NOT NULL,
     detail       TEXT NOT NULL,
     url          TEXT NOT NULL,
     PRIMARY KEY (queue, id)
 );
 CREATE INDEX builds_by_state ON builds (queue, state);
+CREATE INDEX builds_by_replica ON builds (replica, state);
+
+-- A build's log, in chunks. Each is known by the offset at which it stops.
+CREATE TABLE logs (
+    queue TEXT NOT NULL,
+    build BIGINT NOT NULL,
+    stop  BIGINT NOT NULL,
+    data  BYTEA NOT NULL,
+    PRIMARY KEY (queue, build, stop)
+);
+
+-- Composed commits, for the replicas that did not compose them.
+CREATE TABLE packs (
+    queue     TEXT NOT NULL,
+    commit_id TEXT NOT NULL,
+    base      TEXT NOT NULL,
+    data      BYTEA NOT NULL,
+    PRIMARY KEY (queue, commit_id)
+);
 
 -- The reverse of builds.batches.
 CREATE TABLE batch_builds (

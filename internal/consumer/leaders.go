@@ -1,0 +1,116 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// Leads reports whether this replica runs a queue's stages.
+func (r TopicRegistry) Leads(name queue.Name) bool { return r.engine.leads(name) }
+
+func (e *Engine) leads(name queue.Name) bool { return e.leading[name] != nil && e.leading[name].Load() }
+
+// keepLeading looks after the queues' leaders until ctx ends.
+func (e *Engine) keepLeading(ctx context.Context) {
+	failure := ""
+	for range ticks(ctx, beatEvery) {
+		if err := e.settleLeaders(ctx); err == nil {
+			failure = ""
+		} else if ctx.Err() == nil && err.Error() != failure {
+			failure = err.Error()
+			e.logger.Warn("cannot settle who leads the queues", "error", err)
+		}
+	}
+}
+
+// settleLeaders takes up each queue that has no leader or has been handed to this replica,
+// and hands one on if another replica leads fewer by two.
+func (e *Engine) settleLeaders(ctx context.Context) error {
+	leads, leadsErr := e.db.Leads(ctx)
+	replicas, err := e.db.Replicas(ctx)
+	if err := errors.Join(leadsErr, err); err != nil {
+		return err
+	}
+	leaders, led := map[queue.Name]queue.ReplicaID{}, map[queue.ReplicaID]int{}
+	for _, l := range leads {
+		leaders[l.Queue] = l.Leader
+		led[l.Leader]++
+	}
+	var failures []error
+	if alive := ids(replicas); !slices.Equal(alive, e.alive) {
+		failures = append(failures, e.noteChange(ctx, alive))
+	}
+	handed := false
+	for name := range e.leading {
+		switch leader := leaders[name]; {
+		case leader == e.db.Replica && e.leads(name):
+			i := slices.IndexFunc(replicas, func(r queue.Replica) bool { return led[r.ID]+2 <= led[leader] && slices.Contains(r.Queues, name) })
+			if i >= 0 && !handed {
+				handed, err = e.handOver(ctx, name, replicas[i].ID)
+				failures = append(failures, err)
+			}
+		case leader == e.db.Replica || !slices.Contains(ids(replicas), leader):
+			failures = append(failures, e.takeUp(ctx, name))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func ids(replicas []queue.Replica) []queue.ReplicaID {
+	all := make([]queue.ReplicaID, len(replicas))
+	for i, r := range replicas {
+		all[i] = r.ID
+	}
+	return all
+}
+
+// noteChange follows a replica's coming or going: its jobs are deleted, and its builds looked at.
+func (e *Engine) noteChange(ctx context.Context, alive []queue.ReplicaID) error {
+	_, err := e.db.Writer.ExecContext(ctx, `DELETE FROM river_job WHERE queue NOT IN (SELECT id FROM replicas)`)
+	for name := range e.leading {
+		if err == nil && e.leads(name) {
+			err = e.db.Store(name).Update(ctx, e.Hooks.Resume)
+		}
+	}
+	if err == nil {
+		e.alive = alive
+	}
+	return err
+}
+
+func (e *Engine) takeUp(ctx context.Context, name queue.Name) error {
+	taken := false
+	err := e.db.Store(name).Update(ctx, func(tx *storage.Tx) error {
+		replicas, err := tx.Replicas()
+		if taken = tx.Leader == e.db.Replica || !slices.Contains(ids(replicas), tx.Leader); err != nil || !taken {
+			return err
+		}
+		return errors.Join(tx.SetLeader(e.db.Replica), e.Hooks.Adopt(tx), e.Hooks.Resume(tx))
+	})
+	if err != nil || !taken {
+		return err
+	}
+	if e.db.Dialect == storage.PostgreSQL {
+		e.logger.Info("leading a queue", "queue", name, "replica", e.db.Replica)
+	}
+	e.leading[name].Store(true)
+	return e.reissue(ctx, name, func(*storage.Message, bool) bool { return true })
+}
+
+// handOver gives a queue away at a moment when none of its stages is at work, so that no two replicas ever run one.
+func (e *Engine) handOver(ctx context.Context, name queue.Name, to queue.ReplicaID) (bool, error) {
+	for topic := range e.controllers {
+		lock := e.draining[partition{name, topic}]
+		if !lock.TryLock() {
+			return false, nil
+		}
+		defer lock.Unlock()
+	}
+	// If the answer is lost, the next look shows whose it is.
+	e.leading[name].Store(false)
+	return true, e.db.Store(name).Update(ctx, func(tx *storage.Tx) error { return tx.SetLeader(to) })
+}

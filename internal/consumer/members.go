@@ -1,0 +1,85 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+const (
+	beatEvery = time.Second
+	// missedBeats is how many times running a replica must be seen not to have beaten, before it is
+	// taken for dead. Looks are counted, not seconds, so that no clock matters, and an outage
+	// of the database, in which nobody looks, deposes nobody.
+	missedBeats = 15
+	// beatTimeout gives up on a connection that has gone quiet.
+	beatTimeout = 5 * time.Second
+)
+
+// pulse is a replica's Beats, and how many looks have found them so.
+type pulse struct {
+	beats int64
+	looks int
+}
+
+// beat shows that this replica lives, and deposes those that do not, until ctx ends or it is deposed itself.
+// It takes no queue's lock, since the dead may be holding those.
+func (e *Engine) beat(ctx context.Context) {
+	pulses, failure := map[queue.ReplicaID]pulse{}, ""
+	for range ticks(ctx, beatEvery) {
+		var err error
+		switch pulses, err = e.lookAround(ctx, pulses); {
+		case errors.Is(err, storage.ErrDeposed):
+			close(e.deposed)
+			return
+		case err == nil:
+			failure = ""
+		case ctx.Err() == nil && err.Error() != failure:
+			failure = err.Error()
+			e.logger.Error("cannot reach the database; trying again every second", "error", err)
+		}
+	}
+}
+
+func (e *Engine) lookAround(ctx context.Context, before map[queue.ReplicaID]pulse) (map[queue.ReplicaID]pulse, error) {
+	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
+	defer cancel()
+	if err := e.db.Beat(ctx); err != nil {
+		return nil, err
+	}
+	replicas, err := e.db.Replicas(ctx)
+	now := map[queue.ReplicaID]pulse{}
+	for _, r := range replicas {
+		p := pulse{beats: r.Beats}
+		if last, known := before[r.ID]; known && last.beats == r.Beats {
+			p.looks = last.looks + 1
+		}
+		if now[r.ID] = p; p.looks >= missedBeats {
+			e.logger.Warn("a replica has gone silent, and its work is taken over", "replica", r.ID)
+			err = errors.Join(err, e.db.Depose(ctx, r.ID))
+		}
+	}
+	return now, err
+}
+
+// ticks yields at an interval, until ctx ends.
+func ticks(ctx context.Context, every time.Duration) func(func() bool) {
+	return func(yield func() bool) {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(every):
+			}
+			if !yield() {
+				return
+			}
+		}
+	}
+}
+
+// Deposed is closed once the other replicas have taken this one for dead. It can then only stop.
+func (e *Engine) Deposed() <-chan struct{} { return e.deposed }

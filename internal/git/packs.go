@@ -1,0 +1,66 @@
+package git
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// Shelf gives the packs that any replica has made of some commits.
+type Shelf func(ctx context.Context, commits []queue.Commit) ([]queue.Pack, error)
+
+// Pack makes a composed commit fit to put on the shelf; nil if the mirror has none, and so no peers.
+func (m *Mirror) Pack(ctx context.Context, commit, base queue.Commit) (*queue.Pack, error) {
+	if m.shelf == nil || commit == base {
+		return nil, nil
+	}
+	if err := m.Fetch(ctx, base); err != nil {
+		return nil, err
+	}
+	var data bytes.Buffer
+	cmd := m.command(ctx, "pack-objects", "--quiet", "--revs", "--stdout")
+	cmd.Stdin, cmd.Stdout = bytes.NewReader([]byte(commit+"\n^"+base+"\n")), &data
+	err := execute(cmd)
+	return &queue.Pack{Commit: commit, Base: base, Data: data.Bytes()}, err
+}
+
+// Recover makes sure that the mirror has a commit that was composed, here or by another replica.
+// It reports false if that commit is nowhere to be had.
+func (m *Mirror) Recover(ctx context.Context, commit queue.Commit) (bool, error) {
+	if _, err := m.run(ctx, "", "cat-file", "-e", string(commit)+"^{tree}"); err == nil {
+		return true, nil
+	}
+	m.fetching.Lock()
+	defer m.fetching.Unlock()
+	left, err := m.unshelve(ctx, []queue.Commit{commit})
+	return err == nil && len(left) == 0, err
+}
+
+// unshelve takes in those of some commits that are on the shelf, and returns the rest.
+func (m *Mirror) unshelve(ctx context.Context, commits []queue.Commit) ([]queue.Commit, error) {
+	if m.shelf == nil {
+		return commits, nil
+	}
+	packs, err := m.shelf(ctx, commits)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range packs {
+		if err := m.fetchRemote(ctx, m.unpinned([]queue.Commit{p.Base})); err != nil {
+			return nil, err
+		}
+		cmd := m.command(ctx, "index-pack", "--stdin")
+		cmd.Stdin = bytes.NewReader(p.Data)
+		if err := execute(cmd); err != nil {
+			return nil, err
+		}
+		if err := m.Keep(ctx, p.Commit); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(commits, func(c queue.Commit) bool {
+		return slices.ContainsFunc(packs, func(p queue.Pack) bool { return p.Commit == c })
+	}), nil
+}

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"time"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+)
+
+// followEvery is how often the stored log of a check that runs elsewhere is looked at.
+const followEvery = 300 * time.Millisecond
+
+// Log implements api.Service. A check that runs here is read as it is written, and any other from the database.
+func (s *Server) Log(ctx context.Context, w io.Writer, name queue.Name, id queue.BuildID, follow bool) error {
+	q, err := s.queue(name)
+	if err != nil {
+		return err
+	}
+	none := func(why string) error {
+		return &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("build %d of %s has no log: %s", id, q.Name, why)}
+	}
+	for offset := int64(0); ; {
+		if offset == 0 {
+			if err := q.Logs.Copy(ctx, w, id, follow); !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		var build queue.Build
+		data, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) (_ []byte, err error) {
+			if build, err = tx.Build(id); err != nil {
+				return nil, err
+			}
+			return tx.Log(id, offset)
+		})
+		switch offset += int64(len(data)); {
+		case errors.Is(err, storage.ErrNotFound), err == nil && build.Commit == "":
+			return none("no such check has started")
+		case err != nil:
+			return err
+		case offset == 0 && !build.State.HoldsSlot():
+			return none("its check never began, or it is older than keep_logs")
+		}
+		if _, err := w.Write(data); err != nil || !follow || !build.State.HoldsSlot() {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(followEvery):
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package storage
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/interlock/interlock/internal/queue"
+)
+
+// ErrDeposed is the answer to every write of a replica that the others have taken for dead.
+var ErrDeposed = errors.New("this replica was silent for too long, and the others have taken over its work")
+
+// IsOutage reports whether an error only means that the database cannot be used for now. A write may have been made all the same.
+func IsOutage(err error) bool {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// The classes for connections, resources, and an operator's intervention.
+		return slices.Contains([]string{"08", "53", "57"}, refusal.Code[:2])
+	}
+	return errors.Is(err, ErrDeposed) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(*net.OpError))
+}
+
+var notInIDs = regexp.MustCompile(`[^a-z0-9]+`)
+
+// newReplicaID is fit to name a queue of the job engine, and a connection.
+func newReplicaID() queue.ReplicaID {
+	host, _ := os.Hostname()
+	host = notInIDs.ReplaceAllString(strings.ToLower(host), "-")
+	return queue.ReplicaID(strings.TrimLeft(strings.TrimRight(host[:min(len(host), 30)], "-")+"-"+strings.ToLower(rand.Text()[:8]), "-"))
+}
+
+// connectionName is how PostgreSQL knows a replica's connections.
+func connectionName(id queue.ReplicaID) string { return "interlock " + string(id) }
+
+// Join makes this process a replica. From then on it can write only while it is one.
+func (db *DB) Join(ctx context.Context, queues []queue.Name, slots int) error {
+	if db.Dialect == SQLite {
+		// Whoever had the file before has let go of it.
+		if _, err := db.members.ExecContext(ctx, `DELETE FROM replicas`); err != nil {
+			return err
+		}
+	}
+	_, err := db.members.ExecContext(ctx, `INSERT INTO replicas (id, queues, slots, beats) VALUES ($1, $2, $3, 0)`, db.Replica, asJSON(&queues), slots)
+	db.joined.Store(err == nil)
+	return err
+}
+
+// Beat shows that this replica is alive.
+func (db *DB) Beat(ctx context.Context) error {
+	err := db.members.QueryRowContext(ctx, `UPDATE replicas SET beats = beats + 1 WHERE id = $1 RETURNING 1`, db.Replica).Scan(new(int))
+	if errors.Is(err, sql.ErrNoRows) {
+		return ErrDeposed
+	}
+	return err
+}
+
+// Depose takes a replica for dead. It can write nothing more, and the locks that it held are released.
+func (db *DB) Depose(ctx context.Context, id queue.ReplicaID) error {
+	if _, err := db.members.ExecContext(ctx, `DELETE FROM replicas WHERE id = $1`, id); err != nil || db.Dialect == SQLite || id == db.Replica {
+		return err
+	}
+	_, err := db.members.ExecContext(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1`, connectionName(id))
+	return err
+}
+
+func replicaFields(r *queue.Replica) values {
+	return values{&r.ID, asJSON(&r.Queues), &r.Slots, &r.Beats}
+}
+
+const selectReplicas = `SELECT id, queues, slots, beats FROM replicas ORDER BY id`
+
+// Replicas lists those that are taken to be alive.
+func (db *DB) Replicas(ctx context.Context) ([]queue.Replica, error) {
+	return scan(ctx, db.members, replicaFields, selectReplicas)
+}
+
+// Replicas lists those that are taken to be alive.
+func (tx *Tx) Replicas() ([]queue.Replica, error) {
+	return scan(tx.ctx, tx.SQL, replicaFields, selectReplicas)
+}
+
+// Lead says which replica runs a queue's stages. That may be none, or one that is gone.
+type Lead struct {
+	Queue  queue.Name
+	Leader queue.ReplicaID
+}
+
+// Leads lists every queue's.
+func (db *DB) Leads(ctx context.Context) ([]Lead, error) {
+	return scan(ctx, db.members, func(l *Lead) values { return values{&l.Queue, &l.Leader} }, `SELECT queue, leader FROM queues`)
+}
+
+// ReadLeader gives the queue's leader, in a transaction that does not write.
+func (tx *Tx) ReadLeader() (queue.ReplicaID, error) {
+	return first(list(tx, itself[queue.ReplicaID], `SELECT leader FROM queues WHERE queue = $1`))
+}
+
+// SetLeader gives the queue's stages to a replica.
+func (tx *Tx) SetLeader(id queue.ReplicaID) error {
+	tx.Leader = id
+	return tx.exec(`UPDATE queues SET leader = $2 WHERE queue = $1`, id)
+}
+
+// BuildsOn counts the builds of every queue that a replica is running. If exact, no other
+// transaction that asks so gets its answer before this one has ended.
+func (tx *Tx) BuildsOn(id queue.ReplicaID, exact bool) (int, error) {
+	if exact && tx.dialect == PostgreSQL {
+		if _, err := tx.SQL.ExecContext(tx.ctx, `SELECT pg_advisory_xact_lock(hashtext('interlock slots ' || current_schema()))`); err != nil {
+			return 0, err
+		}
+	}
+	return first(scan(tx.ctx, tx.SQL, itself[int], `SELECT COUNT(*) FROM builds WHERE replica = $1 AND state IN ('running', 'stopping')`, id))
+}
