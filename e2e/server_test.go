@@ -115,7 +115,9 @@ func (w *world) awaitMessage(id, phrase string) request {
 // awaitBatch waits until a request is past dependency analysis.
 func (w *world) awaitBatch(id string) {
 	w.t.Helper()
-	w.await(id, "is in flight", func(r request) bool { return r.State == "testing" || strings.HasPrefix(r.Message, "waiting for a build") })
+	w.await(id, "is in flight", func(r request) bool {
+		return r.State == "testing" || strings.HasPrefix(r.Message, "waiting for a build")
+	})
 }
 
 // settle waits until every request on the server has ended, and lists them.

@@ -140,9 +140,9 @@ func (o *outlook) explainBatch(b *queue.Batch, running []queue.BuildID) string {
 	case green != nil:
 		return fmt.Sprintf("green in build %d, and waiting for %s", green.ID, o.afterGreen(b, green))
 	case len(running) > 0 && red != nil:
-		return fmt.Sprintf("in build %s, to find out why build %d was red", join(running), red.ID)
+		return fmt.Sprintf("%s, to find out why build %d was red", inBuilds(running), red.ID)
 	case len(running) > 0:
-		return "in build " + join(running)
+		return inBuilds(running)
 	case o.Trunk.Tip().Health == queue.Doubted:
 		return "waiting for a build of the trunk alone, since the trunk itself may be failing"
 	case red != nil && o.gate.Suspect(b.ID):
@@ -171,6 +171,13 @@ func (o *outlook) explainBatch(b *queue.Batch, running []queue.BuildID) string {
 		return "waiting for a build, since every slot is busy"
 	}
 	return "waiting for a build"
+}
+
+func inBuilds(ids []queue.BuildID) string {
+	if len(ids) == 1 {
+		return "in build " + join(ids)
+	}
+	return "in builds " + join(ids)
 }
 
 // afterGreen completes "it is green, and waiting for …".

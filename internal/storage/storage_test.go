@@ -136,12 +136,25 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	}
 }
 
-func TestPostgreSQLHasOneOwner(t *testing.T) {
-	address := storagetest.PostgreSQL(t)
-	db := must(storage.OpenPostgreSQL(t.Context(), address))
-	defer db.Close()
-	if _, err := storage.OpenPostgreSQL(t.Context(), address); err == nil || !strings.Contains(err.Error(), "another interlock server") {
-		t.Errorf("got %v", err)
+func TestADeposedReplicaLosesItsLockAndCanWriteNothing(t *testing.T) {
+	ctx, address := t.Context(), storagetest.PostgreSQL(t)
+	frozen, awake := must(storage.OpenPostgreSQL(ctx, address)), must(storage.OpenPostgreSQL(ctx, address))
+	defer frozen.Close()
+	defer awake.Close()
+	ok(errors.Join(frozen.Join(ctx, nil, 0), awake.Join(ctx, nil, 0)))
+
+	err := frozen.Store("q").Update(ctx, func(tx *storage.Tx) error {
+		ok(tx.PutState(&queue.State{Pushes: 1}))
+		ok(awake.Depose(ctx, frozen.Replica))
+		update(t, awake.Store("q"), func(tx *storage.Tx) { same(t, must(tx.State()).Pushes, 0) })
+		return nil
+	})
+
+	if !storage.IsOutage(err) {
+		t.Errorf("its transaction ended with %v", err)
+	}
+	if err := frozen.Store("q").Update(ctx, func(*storage.Tx) error { return nil }); !errors.Is(err, storage.ErrDeposed) {
+		t.Errorf("its next one ended with %v", err)
 	}
 }
 

@@ -1,0 +1,174 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/interlock/interlock/internal/storage/storagetest"
+)
+
+func newCluster(t *testing.T, settings ...string) *world {
+	database := storagetest.PostgreSQL(t)
+	w := newWorld(t, byServe, settings...)
+	w.top["database"] = fmt.Sprintf("%q", database)
+	return w
+}
+
+var replicaName = regexp.MustCompile(`msg=ready .* replica=(\S+)`)
+
+// replica starts one more server, with a data directory of its own. Later commands talk to it.
+func (w *world) replica() *server {
+	w.t.Helper()
+	w.top["data"] = fmt.Sprintf("%q", filepath.Join(w.t.TempDir(), "data"))
+	return w.serve()
+}
+
+func (s *server) name() string { return replicaName.FindStringSubmatch(s.stderr())[1] }
+
+func TestAnyReplicaRunsChecksAndAnswersForTheOthers(t *testing.T) {
+	w := newCluster(t, "conflicts: file", "budget: 3")
+	w.top["slots"] = "1"
+	first, second := w.replica(), w.replica()
+	w.sound("a", "c")
+	w.branch("b", "main", broken("b"))
+	w.hold("all")
+
+	for _, ref := range []string{"a", "b"} {
+		w.land(ref)
+		w.awaitCheck(ref)
+	}
+	w.land("c")
+	w.awaitMessage("main/3", "a replica with room")
+	wantEqual(t, "checks running", len(w.running()), 2)
+	wantText(t, w.do(0, "why", "--json", "1").stdout(), first.name())
+	wantText(t, w.do(0, "why", "--json", "2").stdout(), second.name())
+	elsewhere := w.start("logs", "--follow", "1")
+	elsewhere.awaitOutput("checking ")
+	w.release("all")
+
+	wantText(t, elsewhere.wantExit(0).stdout(), "interlock: green")
+	got := w.want(outcomes{"a": landed, "b": checkFailed, "c": landed})
+	first.kill(theProcess, syscall.SIGKILL)
+	wantText(t, w.do(0, "logs", "2").stdout(), "b is broken")
+	wantText(t, w.do(0, "why", string(got["a"].Commit)).stdout(), "vouched for it")
+}
+
+func TestAnotherReplicaTakesOver(t *testing.T) {
+	each(t, []string{"killed", "terminated", "terminated in a dry run"}, func(t *testing.T, how string) {
+		w := newCluster(t, "strategy: squash", fmt.Sprint("dry_run: ", strings.HasSuffix(how, "dry run")))
+		first, _ := w.replica(), w.replica()
+		w.sound("a")
+		w.branch("b", "main", files{"b.test": "[ -e a.txt ]\n"})
+		w.hold("b")
+		w.land("a")
+		w.awaitCheck("a")
+		w.land("b")
+		w.awaitOutcome("main/1", landed)
+		w.awaitCheck("b")
+
+		if how == "killed" {
+			first.kill(theProcess, syscall.SIGKILL)
+		} else {
+			first.kill(theProcess, syscall.SIGTERM)
+			first.wantExit(0)
+		}
+		w.release("b")
+
+		w.want(outcomes{"a": landed, "b": landed})
+		wantEqual(t, "it waited to be sure", strings.Contains(w.server.stderr(), "gone silent"), how == "killed")
+	})
+}
+
+// freezeAtPush is a git that stops its caller, and then itself, just before the first push.
+const freezeAtPush = `#!/bin/sh
+case " $* " in *" push "*)
+	if mkdir "$SIGNALS/once" 2>/dev/null; then
+		kill -STOP $PPID
+		echo $$ >"$SIGNALS/pusher.new" && mv "$SIGNALS/pusher.new" "$SIGNALS/pusher"
+		kill -STOP $$
+	fi ;;
+esac
+exec %q "$@"
+`
+
+func TestAReplicaFrozenBeforeItsPushChangesNothingWhenItWakes(t *testing.T) {
+	w := newCluster(t)
+	git, err := exec.LookPath("git")
+	must(t, err)
+	bin := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(bin, "git"), fmt.Appendf(nil, freezeAtPush, git), 0o700))
+	w.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
+	frozen, awake := w.replica(), w.replica()
+	w.sound("a", "b", "c")
+	w.land("a")
+	w.awaitSignal("pusher")
+	pusher, err := strconv.Atoi(strings.TrimSpace(contents(w.signal("pusher"))))
+	must(t, err)
+	wake := func() {
+		_ = syscall.Kill(pusher, syscall.SIGCONT) // either may be running already
+		_ = frozen.cmd.Process.Signal(syscall.SIGCONT)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			wake()
+		}
+	})
+
+	w.awaitOutcome("main/1", landed)
+	w.do(0, "land", "--wait", "b")
+	tips := len(w.tips())
+	wake()
+
+	eventually(t, "it has joined again", func() bool { return strings.Count(frozen.stderr(), "msg=ready") == 2 })
+	wantEqual(t, "moves of the trunk", len(w.tips()), tips)
+	awake.kill(theProcess, syscall.SIGTERM)
+	w.server = frozen
+	w.land("c")
+	w.want(outcomes{"a": landed, "b": landed, "c": landed})
+	w.wantTrunk("a.txt", "b.txt", "c.txt")
+}
+
+func TestQueuesAreSharedOutAmongTheReplicas(t *testing.T) {
+	w := newCluster(t)
+	w.sound("a")
+	w.origin.Git("branch", "release", "main")
+	start := func() {
+		w.top["data"] = fmt.Sprintf("%q", filepath.Join(t.TempDir(), "data"))
+		w.writeConfig()
+		must(t, os.WriteFile(w.configPath(), fmt.Appendf([]byte(contents(w.configPath())), "  release: {repo: %q, branch: release, ci: {command: 'true'}}\n", w.origin.Dir), 0o600))
+		w.serveAsWritten()
+	}
+	start()
+	start()
+
+	eventually(t, "each leads one", func() bool {
+		var queues []struct{ Leader string }
+		w.get("/queues", &queues)
+		return queues[0].Leader != queues[1].Leader
+	})
+	for _, name := range []string{"main", "release"} {
+		w.do(0, "land", "--wait", "--queue", name, "a")
+	}
+}
+
+func TestOldLogsAreDeleted(t *testing.T) {
+	w := newWorld(t, byServe)
+	w.top["keep_logs"] = "1s"
+	w.sound("a")
+	w.land("a")
+	w.want(outcomes{"a": landed})
+
+	eventually(t, "the log is gone", func() bool {
+		p := w.start("logs", "1")
+		return p.wait() == 2 && strings.Contains(p.stderr(), "older than keep_logs")
+	})
+	left, err := filepath.Glob(filepath.Join(w.dataDir(), "queues", "main", "logs", "*"))
+	wantEqual(t, "files of logs", fmt.Sprint(left, err), "[] <nil>")
+}
