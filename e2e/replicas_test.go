@@ -67,9 +67,12 @@ func TestAnotherReplicaTakesOver(t *testing.T) {
 		w.sound("a")
 		w.branch("b", "main", files{"b.test": "[ -e a.txt ]\n"})
 		w.hold("b")
+		w.hold("a")
 		w.land("a")
 		w.awaitCheck("a")
 		w.land("b")
+		w.awaitCheck("b")
+		w.release("a")
 		w.awaitOutcome("main/1", landed)
 		w.awaitCheck("b")
 
