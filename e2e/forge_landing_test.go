@@ -39,7 +39,7 @@ func TestForgeEveryStrategyShowsAsMergedEvenWithSkipCI(t *testing.T) {
 			case "rebase":
 				wantEqual(t, "the rebase", log, "Second: Finish [skip ci]\nTest Author: Begin")
 			}
-			s.awaitBranch(p.branch, "")
+			s.awaitNoBranch(p.branch)
 			p.awaitStatus(p.view().Head, forge.Success)
 		}
 		wantText(t, s.ci.started()[0].branch, "interlock/main/1/")
@@ -152,8 +152,8 @@ func TestForgeAStackLandsInOnePushAndWhatIsAboveStaysOpen(t *testing.T) {
 		b.awaitMerged()
 		wantEqual(t, "pushes", len(s.tips())-before, 1)
 		wantEqual(t, "the trunk", s.origin.Git("log", "-2", "--format=%s", "main"), fmt.Sprintf("Add b (%s)\nAdd a (%s)", b.ref, a.ref))
-		s.awaitBranch("a", "")
-		s.awaitBranch("b", "")
+		s.awaitNoBranch("a")
+		s.awaitNoBranch("b")
 		wantEqual(t, "the base of what is left", c.view().Base, "main")
 		c.wantUntouched()
 

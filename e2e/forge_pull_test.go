@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/forge/forgetest"
@@ -86,8 +87,8 @@ func (p *pull) push(change files) {
 }
 
 // report is CI's word on its head.
-func (p *pull) report(name forge.CheckName, conclusion forge.Conclusion) bool {
-	return p.s.host.Report(p.head, forgetest.Report{Name: name, Conclusion: conclusion, Branch: p.branch})
+func (p *pull) report(name forge.CheckName, conclusion forge.Conclusion) {
+	p.s.host.Report(p.head, forgetest.Report{Name: name, Conclusion: conclusion, Branch: p.branch})
 }
 
 func (p *pull) view() forgetest.View { return p.s.host.View(p.n) }
@@ -132,8 +133,13 @@ func hasAll(text string, phrases []string) bool {
 func (p *pull) awaitView(what string, is func(forgetest.View) bool) (view forgetest.View) {
 	p.s.t.Helper()
 	eventually(p.s.t, p.ref+" "+what, func() bool {
-		view = p.view()
-		return is(view)
+		if view = p.view(); is(view) {
+			return true
+		}
+		if p.s.on(forge.Gitea) {
+			time.Sleep(500 * time.Millisecond) // a real server runs git several times for each look
+		}
+		return false
 	})
 	return view
 }
@@ -144,11 +150,6 @@ func (p *pull) awaitComment(phrases ...string) string {
 	fits := func(comment string) bool { return hasAll(comment, phrases) }
 	view := p.awaitView(fmt.Sprintf("has a comment with %q", phrases), func(v forgetest.View) bool { return slices.ContainsFunc(v.Comments, fits) })
 	return view.Comments[slices.IndexFunc(view.Comments, fits)]
-}
-
-func (p *pull) awaitBase(base string) {
-	p.s.t.Helper()
-	p.awaitView("is for "+base, func(v forgetest.View) bool { return v.Base == base })
 }
 
 func (p *pull) awaitNoLabel() {

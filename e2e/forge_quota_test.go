@@ -72,7 +72,7 @@ func TestForgeSixtyAnHourStayWithinGitHubsLimits(t *testing.T) {
 			p.awaitComment("**Rejected** (`check_failed`)")
 		} else {
 			p.awaitMerged()
-			s.awaitBranch(p.branch, "")
+			s.awaitNoBranch(p.branch)
 		}
 	}
 	s.awaitNoBuildBranches()

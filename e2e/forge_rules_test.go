@@ -24,10 +24,10 @@ func TestForgeWhatIsNotReadySaysWhatForAndJoinsByItself(t *testing.T) {
 		a := s.open(forgetest.NewPull{Branch: "a"})
 		s.host.Draft(a.n, true)
 		s.serve()
-		waitsFor := func(phrases ...string) string {
+		waitsFor := func(phrases ...string) {
 			t.Helper()
 			a.await(notReady, phrases...)
-			return a.awaitComment(append(phrases, "Not ready")...)
+			a.awaitComment(append(phrases, "Not ready")...)
 		}
 
 		a.say("/land")
@@ -62,7 +62,11 @@ func TestForgeCodeOwnersThreadsAndUnknownRulesHoldButTheQueuesStatusDoesNot(t *t
 		hasThreads := s.host.Thread(a.n, false)
 		s.serve()
 
-		a.say("/land").await(notReady, map[bool]string{true: "code owner", false: "olive"}[!s.on(forge.Gitea)])
+		owner := "code owner"
+		if s.on(forge.Gitea) { // which knows only whom it has asked for a review
+			owner = string(forgetest.Owner)
+		}
+		a.say("/land").await(notReady, owner)
 		unknowable := rules
 		unknowable.Unknowable = true
 		mend := s.blind(unknowable)

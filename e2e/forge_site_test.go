@@ -70,7 +70,7 @@ func newSite(t *testing.T, host forgetest.Host, settings ...string) *site {
 
 func (s *site) on(kind forge.Kind) bool { return s.host.Kind() == kind }
 
-func (s *site) serve() *server {
+func (s *site) serve() {
 	s.t.Helper()
 	at := s.host.Settings()
 	keys := append([]string{"kind: " + string(s.host.Kind()), "url: " + at.URL, "repo: " + at.Repo, "token_env: FORGE_TOKEN", "webhook_secret_env: HOOK_SECRET"}, s.keys...)
@@ -83,7 +83,7 @@ func (s *site) serve() *server {
 		}
 	}
 	must(s.t, os.WriteFile(s.configPath(), []byte(text.String()), 0o600))
-	return s.serveAsWritten()
+	s.serveAsWritten()
 }
 
 // useCommand has builds run as the world's check, which its hold and release control.
@@ -96,14 +96,14 @@ func (s *site) branchAt(name string) queue.Commit {
 	return queue.Commit(s.origin.Git("for-each-ref", "--format=%(objectname)", "refs/heads/"+name))
 }
 
-func (s *site) awaitBranch(name string, at queue.Commit) {
+func (s *site) awaitNoBranch(name string) {
 	s.t.Helper()
-	eventually(s.t, fmt.Sprintf("the branch %s is at %q", name, at), func() bool { return s.branchAt(name) == at })
+	eventually(s.t, name+" is deleted", func() bool { return s.branchAt(name) == "" })
 }
 
 func (s *site) awaitNoBuildBranches() {
 	s.t.Helper()
-	s.awaitBranch("interlock", "")
+	s.awaitNoBranch("interlock")
 }
 
 // wantLanded checks which files a branch has gained.
