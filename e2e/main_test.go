@@ -49,7 +49,7 @@ func buildAndRun(m *testing.M) error {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "interlock")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary)
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", binary)
 	build.Args = append(append(build.Args, buildFlags...), "../cmd/interlock")
 	build.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
 	if out, err := build.CombinedOutput(); err != nil {

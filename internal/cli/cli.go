@@ -41,7 +41,7 @@ func Main() int {
 		Short: "A merge queue: it builds branches speculatively in parallel, and lands those that keep the trunk green",
 		Long: "Interlock is a merge queue. It builds branches speculatively in parallel, and lands those that keep the trunk green.\n\n" +
 			"Exit status: 0 for success; 1 if something did not land; 2 for wrong usage, config or connection.",
-		SilenceUsage: true, SilenceErrors: true,
+		SilenceUsage: true, SilenceErrors: true, Version: describeVersion(),
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
@@ -64,7 +64,7 @@ func Main() int {
 		{"Requests", []*cobra.Command{landCommand(connect), listCommand(connect), watchCommand(connect), statusCommand(connect), whyCommand(connect),
 			logsCommand(connect), cancelCommand(connect), retryCommand(connect), priorityCommand(connect)}},
 		{"Operating a queue", []*cobra.Command{pauseCommand(connect), resumeCommand(connect), freezeCommand(connect), unfreezeCommand(connect),
-			actionsCommand(connect), messagesCommand(connect)}},
+			actionsCommand(connect), messagesCommand(connect), dbCommand()}},
 		{"Looking ahead", []*cobra.Command{conflictsCommand(), simulateCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
@@ -73,6 +73,7 @@ func Main() int {
 			root.AddCommand(cmd)
 		}
 	}
+	root.AddCommand(versionCommand())
 	addCompletions(root, connect)
 
 	err := root.ExecuteContext(ctx)

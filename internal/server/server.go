@@ -117,6 +117,9 @@ func (s *Server) open(ctx context.Context) error {
 
 func (s *Server) names() []queue.Name { return slices.Sorted(maps.Keys(s.options.Queues)) }
 
+// SQLiteFile is the database of a data directory.
+func SQLiteFile(data string) string { return filepath.Join(data, "interlock.db") }
+
 // lockFile is locked by the owner of a data directory.
 const lockFile = "interlock.lock"
 
@@ -160,7 +163,7 @@ func (s *Server) openData(ctx context.Context) error {
 	if s.options.Database != "" {
 		s.db, err = storage.OpenPostgreSQL(ctx, s.options.Database)
 	} else {
-		s.db, err = storage.OpenSQLite(ctx, filepath.Join(data, "interlock.db"), durability)
+		s.db, err = storage.OpenSQLite(ctx, SQLiteFile(data), durability)
 	}
 	if err != nil {
 		return err

@@ -7,10 +7,8 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"sync/atomic"
 	"time"
@@ -23,9 +21,6 @@ import (
 
 	"github.com/interlock/interlock/internal/queue"
 )
-
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 // Dialect is the kind of a database.
 type Dialect string
@@ -62,6 +57,17 @@ const (
 
 // OpenSQLite opens and migrates a file, which the caller alone must own.
 func OpenSQLite(ctx context.Context, path string, durability Durability) (*DB, error) {
+	db, err := connectSQLite(path, durability)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.migrate(ctx, Format); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the database %s: %w", path, err), db.Close())
+	}
+	return db, nil
+}
+
+func connectSQLite(path string, durability Durability) (*DB, error) {
 	open := func(connections int, options url.Values) (*sql.DB, error) {
 		options.Add("_pragma", "busy_timeout(10000)")
 		pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
@@ -80,15 +86,22 @@ func OpenSQLite(ctx context.Context, path string, durability Durability) (*DB, e
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	db := &DB{Dialect: SQLite, Replica: newReplicaID(), Writer: writer, reader: reader, members: writer}
-	if err := db.migrate(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the database %s: %w", path, err), db.Close())
-	}
-	return db, nil
+	return &DB{Dialect: SQLite, Replica: newReplicaID(), Writer: writer, reader: reader, members: writer}, nil
 }
 
 // OpenPostgreSQL opens and migrates a database, which any number of replicas may share.
 func OpenPostgreSQL(ctx context.Context, address string) (*DB, error) {
+	db, err := connectPostgreSQL(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.migrate(ctx, Format); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+func connectPostgreSQL(ctx context.Context, address string) (*DB, error) {
 	settings, err := pgxpool.ParseConfig(address)
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
@@ -106,13 +119,8 @@ func OpenPostgreSQL(ctx context.Context, address string) (*DB, error) {
 	}
 	db.Writer, db.reader, db.members = open(10), open(6), open(2)
 	settings.MaxConns = 1
-	if db.Listener, err = pgxpool.NewWithConfig(ctx, settings); err == nil {
-		err = db.Exclusively(ctx, func() error { return db.migrate(ctx) })
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
-	}
-	return db, nil
+	db.Listener, err = pgxpool.NewWithConfig(ctx, settings)
+	return db, err
 }
 
 // PingPostgreSQL checks that a database can be reached. It changes nothing, and takes no lock.
@@ -122,44 +130,6 @@ func PingPostgreSQL(ctx context.Context, address string) error {
 		return err
 	}
 	return conn.Close(ctx)
-}
-
-// Exclusively runs a migration while no other replica runs one.
-func (db *DB) Exclusively(ctx context.Context, migrate func() error) error {
-	if db.Dialect == SQLite {
-		return migrate()
-	}
-	lock, err := db.members.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer lock.Rollback() //nolint:errcheck // That is how it is let go of.
-	for _, statement := range []string{`SET LOCAL idle_in_transaction_session_timeout = '10min'`, `SELECT pg_advisory_xact_lock(hashtext('interlock ' || current_schema()))`} {
-		if _, err := lock.ExecContext(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return migrate()
-}
-
-func (db *DB) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.Dialect(db.Dialect), db.Writer, files)
-	if err != nil {
-		return err
-	}
-	stored, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if stored > known {
-		return fmt.Errorf("it has format %d, and this interlock knows only up to %d; upgrade interlock", stored, known)
-	}
-	_, err = provider.Up(ctx)
-	return err
 }
 
 // Close closes the database.

@@ -2,6 +2,8 @@ package storage_test
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -126,12 +128,29 @@ func TestTheLockSerializesAQueue(t *testing.T) {
 	})
 }
 
-func TestANewerFormatIsRefused(t *testing.T) {
+func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "db")
 	db := must(storage.OpenSQLite(t.Context(), path, storage.Durable))
-	must(db.Writer.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`))
+	must(db.Writer.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE); PRAGMA wal_checkpoint`))
 	ok(db.Close())
-	if _, err := storage.OpenSQLite(t.Context(), path, storage.Durable); err == nil || !strings.Contains(err.Error(), "format 9999") {
+	before := must(os.ReadFile(path))
+
+	_, openErr := storage.OpenSQLite(t.Context(), path, storage.Durable)
+	_, copyErr := storage.Copy(t.Context(), storage.Place(path), storage.Place(path+".copy"))
+
+	if !strings.Contains(fmt.Sprint(openErr), "format 9999") || !strings.Contains(fmt.Sprint(copyErr), "format 9999") {
+		t.Errorf("got %v and %v", openErr, copyErr)
+	}
+	same(t, must(os.ReadFile(path)), before)
+	same(t, must(filepath.Glob(path+"*")), []string{path})
+}
+
+func TestANewerFormatIsRefusedOnPostgreSQL(t *testing.T) {
+	address := storagetest.PostgreSQL(t)
+	db := must(storage.OpenPostgreSQL(t.Context(), address))
+	defer db.Close()
+	must(db.Writer.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`))
+	if _, err := storage.OpenPostgreSQL(t.Context(), address); !strings.Contains(fmt.Sprint(err), "format 9999") {
 		t.Errorf("got %v", err)
 	}
 }

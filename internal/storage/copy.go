@@ -1,0 +1,124 @@
+package storage
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+)
+
+// tables is all that a queue stores. Replicas and jobs belong to running servers, and are made again.
+var tables = []string{"queues", "moves", "requests", "request_commits", "batches", "dependents", "passes", "builds", "batch_builds",
+	"logs", "packs", "actions", "threads", "deliveries", "messages"}
+
+// Place is a SQLite file's path, or a PostgreSQL URL.
+type Place string
+
+func (p Place) isPostgreSQL() bool { return strings.Contains(string(p), "://") }
+
+// open neither migrates nor writes.
+func (p Place) open(ctx context.Context) (*DB, error) {
+	if p.isPostgreSQL() {
+		return connectPostgreSQL(ctx, string(p))
+	}
+	return connectSQLite(string(p), Durable)
+}
+
+// Copy puts all that one database holds, as of one moment, into an empty one, and counts the
+// rows. The source may be in use, and is left as it is. The copy has the source's format.
+func Copy(ctx context.Context, from, to Place) (rows int, err error) {
+	if !from.isPostgreSQL() {
+		if _, err := os.Stat(string(from)); err != nil {
+			return 0, fmt.Errorf("there is no database to copy: %w", err)
+		}
+	}
+	source, err := from.open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	format, err := source.format(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if format == 0 {
+		return 0, errors.New("the source is no database of Interlock's")
+	}
+	target, err := to.open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, target.Close()) }()
+	if err := target.migrate(ctx, format); err != nil {
+		return 0, err
+	}
+
+	reading, err := source.reader.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead})
+	if err != nil {
+		return 0, err
+	}
+	defer reading.Rollback() //nolint:errcheck // It wrote nothing.
+	writing, err := target.Writer.BeginTx(ctx, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer writing.Rollback() //nolint:errcheck // It fails after a commit, and another error matters more before one.
+	if taken, err := scan(ctx, writing, itself[string], `SELECT queue FROM queues`); err != nil || len(taken) > 0 {
+		return 0, errors.Join(err, fmt.Errorf("the target already has the queues %v; it must be empty, so that nothing is overwritten", taken))
+	}
+	for _, table := range tables {
+		copied, err := copyTable(ctx, reading, writing, table)
+		if err != nil {
+			return 0, fmt.Errorf("copy the table %s: %w", table, err)
+		}
+		rows += copied
+	}
+	return rows, writing.Commit()
+}
+
+func copyTable(ctx context.Context, from, to *sql.Tx, table string) (count int, _ error) {
+	const rowsPerStatement = 40
+	rows, err := from.QueryContext(ctx, "SELECT * FROM "+table)
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	if err != nil {
+		return 0, err
+	}
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name()
+	}
+	var tuples []string
+	var pending values
+	flush := func() (err error) {
+		if len(tuples) > 0 {
+			_, err = to.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES %s", table, strings.Join(names, ", "), strings.Join(tuples, ", ")), pending...)
+		}
+		tuples, pending = nil, nil
+		return err
+	}
+	for rows.Next() {
+		row, marks := make(values, len(columns)), make([]string, len(columns))
+		for i, c := range columns {
+			// SQLite keeps a BOOLEAN as a number, which PostgreSQL will not take for one.
+			if row[i], marks[i] = new(any), fmt.Sprint("$", len(pending)+i+1); c.DatabaseTypeName() == "BOOLEAN" {
+				row[i] = new(bool)
+			}
+		}
+		if err := rows.Scan(row...); err != nil {
+			return 0, err
+		}
+		tuples, pending = append(tuples, "("+strings.Join(marks, ", ")+")"), append(pending, row...)
+		if count++; len(tuples) == rowsPerStatement {
+			if err := flush(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return count, errors.Join(rows.Err(), flush())
+}
