@@ -103,15 +103,18 @@ func copyTable(ctx context.Context, from, to *sql.Tx, table string) (count int, 
 		return err
 	}
 	for rows.Next() {
-		row, marks := make(values, len(columns)), make([]string, len(columns))
+		row, into, marks := make(values, len(columns)), make(values, len(columns)), make([]string, len(columns))
+		for i := range columns {
+			into[i], marks[i] = &row[i], fmt.Sprint("$", len(pending)+i+1)
+		}
+		if err := rows.Scan(into...); err != nil {
+			return 0, err
+		}
 		for i, c := range columns {
 			// SQLite keeps a BOOLEAN as a number, which PostgreSQL will not take for one.
-			if row[i], marks[i] = new(any), fmt.Sprint("$", len(pending)+i+1); c.DatabaseTypeName() == "BOOLEAN" {
-				row[i] = new(bool)
+			if number, ok := row[i].(int64); ok && c.DatabaseTypeName() == "BOOLEAN" {
+				row[i] = number != 0
 			}
-		}
-		if err := rows.Scan(row...); err != nil {
-			return 0, err
 		}
 		tuples, pending = append(tuples, "("+strings.Join(marks, ", ")+")"), append(pending, row...)
 		if count++; len(tuples) == rowsPerStatement {
