@@ -72,6 +72,11 @@ func (s *site) on(kind forge.Kind) bool { return s.host.Kind() == kind }
 
 func (s *site) serve() {
 	s.t.Helper()
+	s.writeForgeConfig()
+	s.serveAsWritten()
+}
+
+func (s *site) writeForgeConfig() {
 	at := s.host.Settings()
 	keys := append([]string{"kind: " + string(s.host.Kind()), "url: " + at.URL, "repo: " + at.Repo, "token_env: FORGE_TOKEN", "webhook_secret_env: HOOK_SECRET"}, s.keys...)
 	var text strings.Builder
@@ -83,7 +88,6 @@ func (s *site) serve() {
 		}
 	}
 	must(s.t, os.WriteFile(s.configPath(), []byte(text.String()), 0o600))
-	s.serveAsWritten()
 }
 
 // useCommand has builds run as the world's check, which its hold and release control.

@@ -94,7 +94,7 @@ func (k *Desk) ask(ctx context.Context, ask accept.Ask, stacks [][]forge.Pull, o
 				}
 			}
 		}
-		return d.Signal(pipeline.Intake)
+		return cmp.Or(accept.CheckDepth(d), d.Signal(pipeline.Intake))
 	})
 	return numbers, err
 }
@@ -127,6 +127,10 @@ func (k *Desk) store(d pipeline.Decision, p *forge.Pull, ask accept.Ask, togethe
 			return 0, err
 		}
 		c.Requests = append(c.Requests, r.Number)
+	} else if o != nil && o.priority != "" && o.priority != r.Priority {
+		if err := accept.Prioritize(d, r.Number, o.priority, ask.Actor); err != nil {
+			return 0, err
+		}
 	}
 	if spend(&c.Thread, p.Head); o != nil {
 		o.markHeard(&c.Thread, p.Head)

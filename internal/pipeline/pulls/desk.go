@@ -106,8 +106,10 @@ func (k *Desk) takeHints() (hints []forge.Hint) {
 func (k *Desk) Run(ctx context.Context) {
 	polls := time.NewTicker(k.Poll)
 	defer polls.Stop()
-	for {
-		k.Queue.Wake(ctx, pipeline.Intake)
+	for hinted := false; ; {
+		if hinted || k.Queue.Topics.Leads(k.Queue.Name) {
+			k.Queue.Wake(ctx, pipeline.Intake)
+		}
 		if pause(ctx, min(k.Poll/2, time.Second)) != nil {
 			return
 		}
@@ -115,8 +117,10 @@ func (k *Desk) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-polls.C:
+			hinted = false
 			k.pace.due.Store(true)
 		case <-k.rung():
+			hinted = true
 		}
 	}
 }

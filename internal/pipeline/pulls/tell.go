@@ -117,12 +117,13 @@ func (k *Desk) show(ctx context.Context, t *queue.Thread, n *notice, latest bool
 	default:
 		k.writes.spend(k.pace.now(), refreshCost)
 	}
-	id, marker := forge.EventID(t.Comment), k.marker("status")
+	// The estimate alone is no reason for an edit, or a pull request that waits for days would take one at every turn.
+	id, marker, whole := forge.EventID(t.Comment), k.marker("status"), text+k.outlook(n)
 	if id != "" {
-		_, err = k.Forge.Comment(ctx, t.Number, id, marker+text)
+		_, err = k.Forge.Comment(ctx, t.Number, id, marker+whole)
 	}
 	if id == "" || errors.Is(err, forge.ErrNotFound) {
-		id, err = k.postOnce(ctx, t.Number, marker, text)
+		id, err = k.postOnce(ctx, t.Number, marker, whole)
 	}
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
@@ -118,6 +119,17 @@ func (k *Desk) standing(n *notice) string {
 	return fmt.Sprintf("**%s** %s.\n\n%s", heading, plain(sentence), strings.Join(details, " · "))
 }
 
+// outlook follows standing, with the estimate and the link to the dashboard.
+func (k *Desk) outlook(n *notice) (text string) {
+	if n.report.Estimate != "" {
+		text = fmt.Sprintf("\n\nAs of %s, it should land %s.", time.Now().UTC().Format("15:04 MST"), n.report.Estimate)
+	}
+	if page := link("Its builds and dependencies", k.Queue.Page(n.Number)); page != "" {
+		text += "\n\n" + page
+	}
+	return text
+}
+
 var conclusions = map[queue.Phase]forge.Conclusion{queue.Landed: forge.Success, queue.Rejected: forge.Failure, queue.Cancelled: forge.Cancelled}
 
 func (k *Desk) status(n *notice) forge.Status {
@@ -135,7 +147,7 @@ func (k *Desk) status(n *notice) forge.Status {
 		}
 		status.Text = string(text)
 	}
-	if link("", n.build.URL) != "" {
+	if status.URL = k.Queue.Page(n.Number); link("", n.build.URL) != "" {
 		status.URL = n.build.URL
 	}
 	return status
