@@ -1,0 +1,178 @@
+//go:build linux
+
+package faults
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/interlock/interlock/internal/gittest"
+)
+
+var (
+	seed         = flag.Uint64("seed", 1, "decides the changes, and the order and targets of the faults")
+	requestCount = flag.Int("requests", 100, "how many requests to make, at least")
+	faultCount   = flag.Int("faults", len(kinds), "how many faults to cause; never fewer than one of each kind")
+	patience     = flag.Duration("patience", 3*time.Minute, "how long to wait for any one thing")
+	keepLogs     = flag.String("logs", "", "a `directory` to keep the log of the run in")
+)
+
+// world is one run.
+type world struct {
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	dir  string
+	// journal has every process's log and every fault, in order.
+	journal  *os.File
+	database *postgres
+	remote   *remote
+	replicas []*replica
+	work     *workload
+
+	mu sync.Mutex
+	record
+	// open is the acknowledged requests that have not been seen to end.
+	open      map[requestID]bool
+	samples   int
+	caused    map[string]int
+	takeovers []time.Duration
+}
+
+func TestThePromisesHoldUnderFaults(t *testing.T) {
+	if _, err := exec.LookPath("initdb"); err != nil {
+		gittest.Need(t, "PostgreSQL's initdb and postgres on PATH")
+	}
+	gittest.Isolate()
+	w := newWorld(t)
+	var took time.Duration
+	var crew sync.WaitGroup
+	crew.Go(func() {
+		w.setUp()
+		started := time.Now()
+		w.run()
+		took = time.Since(started)
+		w.collect()
+	})
+	crew.Wait()
+	if err := context.Cause(w.ctx); err != nil {
+		t.Fatalf("seed %d: %v", *seed, err)
+	}
+
+	violations := w.judge()
+	for _, v := range violations[:min(len(violations), 20)] {
+		t.Errorf("seed %d: %s, but: %s", *seed, v.demand, v.detail)
+	}
+	outcomes := map[string]int{}
+	for _, r := range w.requests {
+		outcomes[fmt.Sprint(r.State, "/", r.Reason)]++
+	}
+	slices.Sort(w.takeovers)
+	t.Logf("seed %d: %d violations; %d requests for %d changes in %s: %v", *seed, len(violations), len(w.requests), len(w.changes), took.Round(time.Second), outcomes)
+	t.Logf("%d builds, %d trunk tips checked again, %d samples of the live requests", w.queue.Builds, len(w.tips), w.samples)
+	t.Logf("faults: %v", w.caused)
+	t.Logf("the queue of a dead or frozen leader went on after %v", w.takeovers)
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{dir: t.TempDir(), work: newWorkload(*seed, *requestCount), open: map[requestID]bool{}, caused: map[string]int{}, record: record{
+		changes: map[string]*change{}, cancelsSent: map[requestID]bool{}, accepted: map[requestID]string{},
+		endings: map[requestID]request{}, firstBuilt: map[requestID]time.Time{}}}
+	w.ctx, w.stop = context.WithCancelCause(context.Background())
+	var err error
+	if w.journal, err = os.CreateTemp(*keepLogs, "interlock-faults-*.log"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		w.stop(nil)
+		for _, r := range w.replicas {
+			r.process.Load().end()
+		}
+		w.database.remove()
+		if w.journal.Close(); t.Failed() || *keepLogs != "" {
+			t.Log("the log of the run is in", w.journal.Name())
+		} else {
+			os.Remove(w.journal.Name())
+		}
+	})
+	return w
+}
+
+func (w *world) setUp() {
+	// go test reuses a result until something that the test has read changes.
+	for _, sources := range []string{"../cmd", "../internal"} {
+		w.must(filepath.WalkDir(sources, func(_ string, _ fs.DirEntry, err error) error { return err }))
+	}
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", w.path("interlock"), "../cmd/interlock")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	w.output(build)
+	w.createDatabase()
+	w.createRemote()
+	for i := range 3 {
+		w.createReplica(fmt.Sprint("replica", i))
+	}
+}
+
+func (w *world) path(names ...string) string {
+	return filepath.Join(w.dir, filepath.Join(names...))
+}
+
+func (w *world) note(who, text string) {
+	fmt.Fprintln(w.journal, time.Now().Format("15:04:05.000"), who, text)
+}
+
+func (w *world) locked(fn func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	fn()
+}
+
+// must ends the run, and the calling goroutine, on an error.
+func (w *world) must(err error) {
+	if err != nil {
+		w.stop(err)
+		runtime.Goexit()
+	}
+}
+
+// pause lets time pass, for a fault to last or between two looks.
+func (w *world) pause(d time.Duration) {
+	select {
+	case <-w.ctx.Done():
+		runtime.Goexit()
+	case <-time.After(d):
+	}
+}
+
+// within reports whether something comes true in some time.
+func (w *world) within(limit time.Duration, holds func() bool) bool {
+	for start := time.Now(); !holds(); w.pause(min(20*time.Millisecond+time.Since(start)/10, 250*time.Millisecond)) {
+		if time.Since(start) > limit {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) await(what string, holds func() bool) {
+	if !w.within(*patience, holds) {
+		w.must(fmt.Errorf("waited %s for %s; the queue is %+v", *patience, what, w.status()))
+	}
+}
+
+func (w *world) output(cmd *exec.Cmd) string {
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		w.must(fmt.Errorf("%s: %w\n%s", cmd, err, out))
+	}
+	return string(out)
+}

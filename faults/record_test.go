@@ -1,0 +1,117 @@
+// Package faults drives three real replicas through seeded faults, and then has a checker
+// judge what they said against what git holds. It imports nothing of the product, so a
+// mistake there cannot be repeated here. See docs/faults.md.
+package faults
+
+import (
+	"path"
+	"slices"
+	"time"
+)
+
+type (
+	commit    string
+	requestID string
+	state     string
+	// nature is how a change fares in the check. It is the extension of the change's file.
+	nature string
+)
+
+const (
+	building  state = "testing"
+	landing   state = "landing"
+	landed    state = "landed"
+	rejected  state = "rejected"
+	cancelled state = "cancelled"
+
+	sound  nature = "sound"
+	broken nature = "broken"
+	// A left and its right pass alone, and fail together.
+	left  nature = "left"
+	right nature = "right"
+)
+
+const check = `for f in */*.broken; do [ ! -e "$f" ] || exit 1; done; for f in */*.left; do [ ! -e "${f%.left}.right" ] || exit 1; done`
+
+// change is a branch of one commit.
+type change struct {
+	ref    string
+	nature nature
+	// partner is the ref of the other half of a pair.
+	partner string
+	// adds is files that no other change adds. The first one marks it in the trunk's history.
+	adds, deletes []string
+	head          commit
+}
+
+func (c *change) conflictsWith(other *change) bool {
+	return slices.ContainsFunc(c.adds, func(a string) bool {
+		return slices.ContainsFunc(other.adds, func(b string) bool { return path.Dir(a) == path.Dir(b) })
+	})
+}
+
+// request is what the API says of one.
+type request struct {
+	ID         requestID
+	Ref        string
+	Head       commit
+	State      state
+	Reason     string
+	Message    string
+	Commit     commit
+	DependsOn  []requestID `json:"depends_on"`
+	AcceptedAt time.Time   `json:"accepted_at"`
+	EndedAt    time.Time   `json:"ended_at"`
+}
+
+func (r *request) ended() bool {
+	return r.State == landed || r.State == rejected || r.State == cancelled
+}
+
+// status is what the API says of the queue.
+type status struct {
+	Leader, Hold, Health string
+	Tip                  commit
+	Running, Builds      int
+}
+
+// tip is a commit that the trunk was at, with the result of running the check on it again.
+type tip struct {
+	commit commit
+	passes bool
+}
+
+// step is a commit of the trunk's first-parent history.
+type step struct {
+	commit commit
+	adds   []string
+}
+
+// record is all that the checker is given.
+type record struct {
+	// What was done: changes by ref, the commits pushed directly, and the requests that a cancel was sent for.
+	changes     map[string]*change
+	direct      []commit
+	cancelsSent map[requestID]bool
+
+	// What was acknowledged: the ref of each accepted request, and the cancels.
+	accepted map[requestID]string
+	cancels  []requestID
+
+	// What was seen on the way: each request when it was first seen to have ended, those seen live
+	// after that, and what unorderedNow found in the samples.
+	endings   map[requestID]request
+	revived   []requestID
+	unordered []pair
+
+	// What the API said in the end. requests is oldest first. firstBuilt has the requests of
+	// unrelated() that were ever in a build.
+	requests   []request
+	firstBuilt map[requestID]time.Time
+	queue      status
+	setAside   int
+
+	// What git held in the end, oldest first.
+	tips    []tip
+	history []step
+}

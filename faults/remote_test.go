@@ -1,0 +1,114 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+)
+
+// trappedGit is the replicas' git. A file in $TRAPS springs on the next push, and is renamed to say so.
+// With SIGXFSZ ignored, a write past the limit fails as on a full disk, and does not kill. A push
+// writes only to the remote, whose disk is not the replica's.
+const trappedGit = `#!/bin/sh
+git=%q
+trap '' XFSZ
+case " $* " in *" push "*) ;; *) exec "$git" "$@" ;; esac
+ulimit -S -f unlimited
+if [ -e "$TRAPS/freeze" ] && mv "$TRAPS/freeze" "$TRAPS/frozen $PPID $$"; then
+	kill -STOP $PPID $$
+elif [ -e "$TRAPS/lie" ]; then
+	"$git" "$@" >/dev/null 2>&1 && mv "$TRAPS/lie" "$TRAPS/lied"
+	echo "fatal: the remote end hung up unexpectedly" >&2
+	exit 128
+fi
+exec "$git" "$@"
+`
+
+// remote is a bare repository. The replicas know it by a link, which an outage takes away.
+type remote struct {
+	dir, link string
+	// Each is held by the fault that is at work on it.
+	outage, lie, direct sync.Mutex
+}
+
+func (w *world) createRemote() {
+	w.remote = &remote{dir: w.path("origin.git"), link: w.path("remote.git")}
+	w.output(exec.Command("git", "init", "--quiet", "--bare", "--template=", "--initial-branch=main", w.remote.dir))
+	w.git("", "config", "core.logAllRefUpdates", "true")
+	w.git("", "config", "receive.autoGC", "false")
+	w.commit("", &change{ref: "main", adds: []string{"README"}})
+	w.must(os.Symlink(w.remote.dir, w.remote.link))
+
+	git, err := exec.LookPath("git")
+	w.must(err)
+	for _, dir := range []string{"bin", "traps", "checkout"} {
+		w.must(os.Mkdir(w.path(dir), 0o700))
+	}
+	w.must(os.WriteFile(w.path("bin", "git"), fmt.Appendf(nil, trappedGit, git), 0o700))
+}
+
+func (w *world) gitCommand(args ...string) *exec.Cmd {
+	return exec.Command("git", append([]string{"--git-dir", w.remote.dir}, args...)...)
+}
+
+func (w *world) git(stdin string, args ...string) string {
+	cmd := w.gitCommand(args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return strings.TrimSpace(w.output(cmd))
+}
+
+// commit makes each change's branch, and sets its head.
+func (w *world) commit(from string, changes ...*change) {
+	var script strings.Builder
+	for _, c := range changes {
+		fmt.Fprintf(&script, "commit refs/heads/%s\nmark :1\ncommitter Author <author@example.com> now\ndata <<.\nChange %[1]s\n.\n", c.ref)
+		if from != "" {
+			fmt.Fprintf(&script, "from %s^0\n", from)
+		}
+		for _, file := range c.deletes {
+			fmt.Fprintf(&script, "D %s\n", file)
+		}
+		for _, file := range c.adds {
+			fmt.Fprintf(&script, "M 644 inline %s\ndata <<.\n%[1]s\n.\n", file)
+		}
+		script.WriteString("\nget-mark :1\n")
+	}
+	for i, head := range strings.Fields(w.git(script.String(), "fast-import", "--quiet", "--force", "--date-format=now")) {
+		changes[i].head = commit(head)
+	}
+}
+
+func (w *world) deleteBranches(refs ...string) {
+	var script strings.Builder
+	for _, ref := range refs {
+		fmt.Fprintf(&script, "delete refs/heads/%s\n", ref)
+	}
+	w.git(script.String(), "-c", "core.packedRefsTimeout=-1", "update-ref", "--stdin")
+}
+
+// readTrunk records the trunk's history, and runs the check on every tip in the remote's reflog.
+func (w *world) readTrunk() {
+	log := w.git("", "log", "--reverse", "--first-parent", "--diff-merges=first-parent", "--no-renames", "--name-status", "--format=commit\t%H", "main")
+	for line := range strings.Lines(log) {
+		switch what, name, _ := strings.Cut(strings.TrimSpace(line), "\t"); what {
+		case "commit":
+			w.history = append(w.history, step{commit: commit(name)})
+		case "A":
+			last := &w.history[len(w.history)-1]
+			last.adds = append(last.adds, name)
+		}
+	}
+	reflog, err := os.ReadFile(w.path("origin.git", "logs", "refs", "heads", "main"))
+	w.must(err)
+	for line := range strings.Lines(string(reflog)) {
+		at := strings.Fields(line)[1]
+		w.git("", "--work-tree", w.path("checkout"), "read-tree", "--reset", "-u", at)
+		again := exec.Command("sh", "-c", check)
+		again.Dir = w.path("checkout")
+		w.tips = append(w.tips, tip{commit(at), again.Run() == nil})
+	}
+}

@@ -1,0 +1,83 @@
+//go:build linux
+
+package faults
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"sync"
+)
+
+const directories = 12
+
+// workload makes up changes. None has a merge conflict with another.
+type workload struct {
+	sync.Mutex
+	dice *rand.Rand
+	// round is how many changes there are for each broken one, and for each pair.
+	round, made int
+	pending     []*change
+	// litter is landed files, by directory. Later changes delete them, so that the tree stays small.
+	litter map[string][]string
+}
+
+func newWorkload(seed uint64, requests int) *workload {
+	return &workload{round: min(max(requests/2, 20), 200), dice: rand.New(rand.NewPCG(seed, 0)), litter: map[string][]string{}}
+}
+
+func directory(dice *rand.Rand) string { return fmt.Sprint("dir", dice.IntN(directories)) }
+
+// next gives some changes, and a strategy to land them by.
+func (l *workload) next(n int) (changes []*change, strategy string) {
+	l.Lock()
+	defer l.Unlock()
+	for len(l.pending) < n {
+		l.pending = append(l.pending, l.nextRound()...)
+	}
+	changes, l.pending = l.pending[:n], l.pending[n:]
+	for _, c := range changes {
+		for _, file := range c.adds {
+			old := l.litter[path.Dir(file)]
+			taken := min(len(old), 2)
+			c.deletes, l.litter[path.Dir(file)] = append(c.deletes, old[:taken]...), old[taken:]
+		}
+	}
+	return changes, []string{"merge", "merge", "squash", "rebase"}[l.dice.IntN(4)]
+}
+
+func (l *workload) nextRound() []*change {
+	changes := make([]*change, l.round)
+	for i := range changes {
+		l.made++
+		c := &change{ref: fmt.Sprint("change", l.made), nature: sound}
+		c.adds = []string{fmt.Sprintf("%s/%s.%s", directory(l.dice), c.ref, sound)}
+		if l.dice.IntN(20) == 0 {
+			c.adds = append(c.adds, fmt.Sprintf("%s/%s.more", directory(l.dice), c.ref))
+		}
+		changes[i] = c
+	}
+	become := func(c *change, n nature, stem string) { c.nature, c.adds[0] = n, stem+"."+string(n) }
+	// The halves of a pair are close enough to be in flight together.
+	const near = 8
+	at := l.dice.IntN(l.round - near)
+	a, b := changes[at], changes[at+1+l.dice.IntN(near)]
+	stem := directory(l.dice) + "/" + a.ref
+	become(a, left, stem)
+	become(b, right, stem)
+	a.partner, b.partner = b.ref, a.ref
+	bad := changes[(at+near+1+l.dice.IntN(l.round-near-1))%l.round]
+	become(bad, broken, directory(l.dice)+"/"+bad.ref)
+	return changes
+}
+
+func (l *workload) noteLanded(c *change) {
+	l.Lock()
+	defer l.Unlock()
+	if c.nature != sound {
+		return
+	}
+	for _, file := range c.adds {
+		l.litter[path.Dir(file)] = append(l.litter[path.Dir(file)], file)
+	}
+}
