@@ -172,7 +172,7 @@ func (c *Controller) handleFailures(ctx context.Context, q *pipeline.Queue, fail
 	var retry error
 	for _, f := range failed {
 		id := q.Name.ID(f.request.Number)
-		if !c.failed[id] || !othersPassed {
+		if !c.failed[id] || !othersPassed || !stillFails(ctx, q, f.request) {
 			c.failed[id], retry = true, fmt.Errorf("read %s: %w", pipeline.Describe(q.Name, &f.request), f.err)
 			continue
 		}
@@ -181,4 +181,10 @@ func (c *Controller) handleFailures(ctx context.Context, q *pipeline.Queue, fail
 		retry = errors.Join(retry, q.Decide(ctx, func(d pipeline.Decision) error { return d.Drop(queue.Rejected, outcome, f.request.Number) }))
 	}
 	return retry
+}
+
+// stillFails tries a request once more, since an outage may have ended between its failure and the others' success.
+func stillFails(ctx context.Context, q *pipeline.Queue, r queue.Request) bool {
+	trunk, err := storage.Read(ctx, q.Store, (*storage.Tx).Trunk)
+	return err == nil && examine(ctx, q, trunk.Tip().Commit, []queue.Request{r})[0].err != nil
 }
