@@ -18,8 +18,8 @@ import (
 
 const (
 	// mostLive is low since composing, not the check, is what a build costs here.
-	mostLive   = 40
-	mostInCall = 10
+	mostLive   = 60
+	mostInCall = 20
 	// mostFaults is how many faults may overlap.
 	mostFaults  = 3
 	sampleEvery = 400 * time.Millisecond

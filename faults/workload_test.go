@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-const directories = 12
+const directories = 5
 
 // workload makes up changes. None has a merge conflict with another.
 type workload struct {
@@ -23,7 +23,7 @@ type workload struct {
 }
 
 func newWorkload(seed uint64, requests int) *workload {
-	return &workload{round: min(max(requests/2, 20), 200), dice: rand.New(rand.NewPCG(seed, 0)), litter: map[string][]string{}}
+	return &workload{round: min(max(requests/2, 20), 250), dice: rand.New(rand.NewPCG(seed, 0)), litter: map[string][]string{}}
 }
 
 func directory(dice *rand.Rand) string { return fmt.Sprint("dir", dice.IntN(directories)) }
@@ -52,7 +52,7 @@ func (l *workload) nextRound() []*change {
 		l.made++
 		c := &change{ref: fmt.Sprint("change", l.made), nature: sound}
 		c.adds = []string{fmt.Sprintf("%s/%s.%s", directory(l.dice), c.ref, sound)}
-		if l.dice.IntN(20) == 0 {
+		if l.dice.IntN(5) == 0 {
 			c.adds = append(c.adds, fmt.Sprintf("%s/%s.more", directory(l.dice), c.ref))
 		}
 		changes[i] = c
