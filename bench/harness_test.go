@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -33,7 +34,7 @@ func TestMain(m *testing.M) {
 
 var binary = sync.OnceValue(func() string {
 	path := filepath.Join(scratch, "interlock")
-	sh("", "", `CGO_ENABLED=0 go build -o "$1" ../cmd/interlock`, path)
+	sh("", "", `CGO_ENABLED=0 go build -trimpath -o "$1" ../cmd/interlock`, path)
 	return path
 })
 
@@ -81,7 +82,11 @@ var ready = regexp.MustCompile(`msg=ready url=(\S+)`)
 
 // serve starts a server with default settings, but for the analyzer and the check.
 func serve(b *testing.B, dir, conflicts, check string) *server {
-	config := fmt.Sprintf("listen: 127.0.0.1:0\nqueues:\n  main: {repo: repo.git, conflicts: %s, ci: {command: %q}}\n", conflicts, check)
+	return serveQueues(b, dir, fmt.Sprintf("  main: {repo: repo.git, conflicts: %s, ci: {command: %q}}\n", conflicts, check))
+}
+
+func serveQueues(b *testing.B, dir, queues string) *server {
+	config := "listen: 127.0.0.1:0\nqueues:\n" + queues
 	ok(os.WriteFile(filepath.Join(dir, "interlock.yaml"), []byte(config), 0o600))
 	s := &server{b: b, cmd: exec.Command(binary(), "serve")}
 	s.cmd.Dir = dir
@@ -107,13 +112,17 @@ func (s *server) land(refs ...string) {
 	must(s.Land(s.b.Context(), "", api.Land{Refs: refs}))
 }
 
+func (s *server) awaitIdle() {
+	const look = 200 * time.Millisecond
+	for slices.ContainsFunc(must(s.Queues(s.b.Context())), func(q report.Queue) bool { return q.Joined > 0 }) {
+		time.Sleep(look)
+	}
+}
+
 // lastEnd waits until nothing is live, checks how many requests have landed in
 // all, and returns when the last one ended.
 func (s *server) lastEnd(wantLanded int) (last time.Time) {
-	const look = 200 * time.Millisecond
-	for len(must(s.Requests(s.b.Context(), api.Filter{Brief: true}))) > 0 {
-		time.Sleep(look)
-	}
+	s.awaitIdle()
 	landed := 0
 	for _, r := range must(s.Requests(s.b.Context(), api.Filter{All: true, Brief: true})) {
 		if r.State == report.Landed {

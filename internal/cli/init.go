@@ -20,7 +20,7 @@ import (
 // Go's quoting is also YAML's, for double-quoted text.
 const starterConfig = `# Interlock's settings. Every key is described in docs/config.md.
 listen: %s
-data: ./interlock-data  # mirrors, checkouts, logs and the database
+data: ./interlock-data  # mirrors, checkouts and the database
 
 queues:
   %q:

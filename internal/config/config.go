@@ -35,7 +35,7 @@ type Config struct {
 	Listen string
 	// URL is where others reach the server, if that is known.
 	URL string
-	// Data holds the mirrors, checkouts, logs and the SQLite file.
+	// Data holds the mirrors, checkouts and the SQLite file.
 	Data string
 	// Database is a PostgreSQL URL; empty for SQLite.
 	Database string

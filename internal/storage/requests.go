@@ -88,6 +88,11 @@ func (tx *Tx) RequestsIn(phase queue.Phase) ([]queue.Request, error) {
 	return requests.where(tx, "phase = $2", phase)
 }
 
+// NextValidated lists the first requests after a number that wait for a batch with a priority.
+func (tx *Tx) NextValidated(priority queue.Priority, after queue.RequestNumber, most int) ([]queue.Request, error) {
+	return requests.where(tx, `id IN (SELECT id FROM requests WHERE queue = $1 AND phase = 'validated' AND priority = $2 AND id > $3 ORDER BY id LIMIT $4)`, priority, after, most)
+}
+
 // HasRequestIn reports whether any request is in one of the phases.
 func (tx *Tx) HasRequestIn(phases ...queue.Phase) (bool, error) {
 	for _, phase := range phases {

@@ -37,8 +37,7 @@ func NewController(queues pipeline.Queues, limit int) *Controller {
 func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) error {
 	q := c.queues[delivery.Queue]
 	return q.Decide(ctx, func(d pipeline.Decision) error {
-		waiting, err := d.RequestsIn(queue.Validated)
-		if err != nil || len(waiting) == 0 {
+		if waiting, err := d.HasRequestIn(queue.Validated); err != nil || !waiting {
 			return err
 		}
 		creating, err := d.CreatingBatches()
@@ -55,10 +54,9 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 				minted[n] = true
 			}
 		}
-		slices.SortStableFunc(waiting, func(a, b queue.Request) int { return cmp.Compare(b.Priority.Rank(), a.Priority.Rank()) })
 		m := minter{d, minted, room}
-		for i := 0; i < len(waiting) && (m.room > 0 || waiting[i].Priority == queue.Hotfix); i++ {
-			if _, err := m.mint(&waiting[i]); err != nil {
+		for _, priority := range []queue.Priority{queue.Hotfix, queue.High, queue.Normal, queue.Low} {
+			if err := m.mintAll(priority); err != nil {
 				return err
 			}
 		}
@@ -95,6 +93,25 @@ type minter struct {
 	pipeline.Decision
 	minted map[queue.RequestNumber]bool
 	room   int
+}
+
+// mintAll goes through the requests of one priority, oldest first, and reads no more of them than there is room for.
+func (m *minter) mintAll(priority queue.Priority) error {
+	const pageSize = 64
+	fits := func() bool { return m.room > 0 || priority == queue.Hotfix }
+	for after := queue.RequestNumber(0); fits(); {
+		page, err := m.NextValidated(priority, after, pageSize)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		for i := 0; i < len(page) && fits(); i++ {
+			if _, err := m.mint(&page[i]); err != nil {
+				return err
+			}
+		}
+		after = page[len(page)-1].Number
+	}
+	return nil
 }
 
 // mint makes the batch of a request's stack, after those that it is stacked on,

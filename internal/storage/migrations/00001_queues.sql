@@ -74,7 +74,7 @@ CREATE TABLE requests (
     ended_after BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (queue, id)
 );
-CREATE INDEX requests_by_phase ON requests (queue, phase);
+CREATE INDEX requests_by_phase ON requests (queue, phase, priority, id);
 CREATE INDEX requests_by_head ON requests (queue, head);
 CREATE INDEX requests_by_ref ON requests (queue, full_ref);
 CREATE INDEX requests_by_end ON requests (queue, ended_at);
