@@ -37,6 +37,24 @@ func TestAPauseStopsAllButHotfixesAndOutlivesARestart(t *testing.T) {
 	wantText(t, w.do(0, "actions").stdout(), "(local) paused the queue: the release is being cut", "(local) resumed the queue")
 }
 
+func TestWhatAHotfixMeetsInAPauseIsExplained(t *testing.T) {
+	w := newWorld(t, byServe)
+	w.sound("early", "parent")
+	w.branch("child", "parent", files{"child.txt": "child\n"})
+	w.branch("bad", "main", broken("bad"))
+	w.serve()
+	w.do(0, "pause")
+	w.land("early", "parent", "child")
+
+	w.do(0, "land", "--wait", "--priority", "hotfix", "child")
+	w.land("--priority", "hotfix", "bad")
+
+	wantText(t, w.do(0, "why", "2").stdout(), "parent landed ahead of early, because a hotfix needed it")
+	w.awaitMessage("main/4", "may only lack early (main/1), which cannot be decided while the queue is paused")
+	w.do(0, "resume")
+	w.want(outcomes{"early": landed, "parent": landed, "child": landed, "bad": checkFailed})
+}
+
 func TestAHotfixPreemptsAFullQueue(t *testing.T) {
 	w := newWorld(t, byServe, "budget: 1")
 	w.sound("slow", "fix")
@@ -139,21 +157,21 @@ func TestWhyExplainsWaitsBlameAndLandedCommits(t *testing.T) {
 
 func TestWatchFollowsTheQueueAndKeepsEscapeCodesOut(t *testing.T) {
 	w := newWorld(t, byServe)
-	w.branch("<b>x\u009b31m", "main", files{"x.test": `printf '\033]0;owned\007\033[2Jfailed\n'; exit 1`})
+	w.branch("<b>x\u202e\u009b31m", "main", files{"x.test": `printf '\033]0;owned\007\033[2Jfailed\n'; exit 1`})
 	w.sound("a")
 	w.serve()
 	p := w.start("watch")
 	p.awaitOutput("Nothing is in flight")
 
 	w.do(0, "pause", "--reason", "red \x1b[31malert")
-	w.land("a", "<b>x\u009b31m")
+	w.land("a", "<b>x\u202e\u009b31m")
 	p.awaitOutput("after main/1")
 	w.do(0, "resume")
 	p.awaitOutput("check_failed")
 
 	shown := p.stdout() + w.do(0, "why", "2").stdout() + w.do(0, "list", "--all").stdout() + w.do(0, "actions").stdout() + w.do(0, "logs", "2").stdout()
 	wantText(t, shown, "red alert", "<b>x", "landed", "failed")
-	if i := strings.IndexAny(shown, "\x1b\u009b\a"); i >= 0 {
+	if i := strings.IndexAny(shown, "\x1b\u009b\u202e\a"); i >= 0 {
 		t.Errorf("an escape code got through: %q", shown[i:min(i+20, len(shown))])
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/interlock/interlock/internal/api"
 	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/printable"
 )
 
 // The exit statuses beside 0.
@@ -84,7 +85,7 @@ func Main() int {
 		err = notLanded{"interrupted"}
 	}
 	if err.Error() != "" {
-		fmt.Fprintln(os.Stderr, "interlock:", printable(err.Error()))
+		fmt.Fprintln(os.Stderr, "interlock:", printable.Text(err.Error()))
 	}
 	if errors.As(err, new(notLanded)) {
 		return exitNotLanded

@@ -13,6 +13,7 @@ import (
 	"github.com/interlock/interlock/internal/config"
 	"github.com/interlock/interlock/internal/conflict"
 	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 )
 
@@ -57,7 +58,7 @@ func conflictsCommand() *cobra.Command {
 			if f.asJSON {
 				return writeJSON(os.Stdout, analyzed)
 			}
-			_, err = os.Stdout.WriteString(printable(describeConflicts(p, analyzed)))
+			_, err = os.Stdout.WriteString(printable.Text(describeConflicts(p, analyzed)))
 			return err
 		},
 	}

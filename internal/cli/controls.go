@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
@@ -84,7 +85,7 @@ func printAll[T any](f *queueFlags, items []T, err error, none string, line func
 		fmt.Println(none)
 	}
 	for i := range items {
-		fmt.Println(printable(line(&items[i])))
+		fmt.Println(printable.Text(line(&items[i])))
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/interlock/interlock/internal/config"
 	"github.com/interlock/interlock/internal/doctor"
 	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 )
 
@@ -72,5 +73,5 @@ func describeFinding(f forge.Finding) string {
 	if f.Fix != "" {
 		text += "\nFix: " + f.Fix
 	}
-	return fmt.Sprintf("%-8s %s\n", f.Level, strings.ReplaceAll(printable(text), "\n", "\n         "))
+	return fmt.Sprintf("%-8s %s\n", f.Level, strings.ReplaceAll(printable.Text(text), "\n", "\n         "))
 }

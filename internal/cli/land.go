@@ -10,6 +10,7 @@ import (
 
 	"github.com/interlock/interlock/internal/api"
 	"github.com/interlock/interlock/internal/git"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/report"
 )
 
@@ -79,7 +80,7 @@ func follow(ctx context.Context, service api.Service, requests []report.Request,
 	}
 	for _, r := range w.requests {
 		if tail := logTail(&r); r.State == report.Rejected && tail != "" {
-			fmt.Fprintf(out, "\nThe end of the log of %s; `interlock logs %s` shows it all:\n%s\n", printable(r.Ref), r.ID, indent(tail))
+			fmt.Fprintf(out, "\nThe end of the log of %s; `interlock logs %s` shows it all:\n%s\n", printable.Text(r.Ref), r.ID, indent(tail))
 		}
 	}
 	return verdict(w.requests)

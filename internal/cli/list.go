@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
@@ -61,7 +62,7 @@ func listCommand(connect connector) *cobra.Command {
 func warnings(q *report.Queue) (lines []string) {
 	say := func(is bool, line string) {
 		if is {
-			lines = append(lines, strings.ReplaceAll(printable(line), "\n", " "))
+			lines = append(lines, strings.ReplaceAll(printable.Text(line), "\n", " "))
 		}
 	}
 	sentence, _, _ := strings.Cut(q.Message, "\n")

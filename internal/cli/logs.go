@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
@@ -53,7 +54,7 @@ func logs(ctx context.Context, service api.Service, out io.Writer, id queue.Requ
 			return service.Log(ctx, out, r.Queue, build, follow)
 		}
 		if !follow || r.State.Ended() {
-			fmt.Fprintf(os.Stderr, "%s has no log, since no check has run on it: %s\n", r.ID, printable(r.Sentence()))
+			fmt.Fprintf(os.Stderr, "%s has no log, since no check has run on it: %s\n", r.ID, printable.Text(r.Sentence()))
 			return nil
 		}
 		select {
@@ -86,8 +87,8 @@ func (t *textWriter) Write(p []byte) (int, error) {
 	end := bytes.LastIndexByte(t.pending, '\n') + 1
 	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(t.pending[:end]))
 	t.pending = t.pending[end:]
-	_, err := io.WriteString(t.w, printable(lines))
+	_, err := io.WriteString(t.w, printable.Text(lines))
 	return len(p), err
 }
 
-func (t *textWriter) flush() { _, _ = io.WriteString(t.w, printable(string(t.pending))) }
+func (t *textWriter) flush() { _, _ = io.WriteString(t.w, printable.Text(string(t.pending))) }

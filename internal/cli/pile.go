@@ -17,6 +17,7 @@ import (
 	"github.com/interlock/interlock/internal/api"
 	"github.com/interlock/interlock/internal/ci/command"
 	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/server"
 )
@@ -123,7 +124,7 @@ func (p *pile) land(ctx context.Context) (err error) {
 
 func (p *pile) announce(out *os.File) {
 	s := &p.settings
-	fmt.Fprintf(out, "Landing on %s (%s) in %s\n", printable(s.Branch), p.tip.Short(), s.Repo)
+	fmt.Fprintf(out, "Landing on %s (%s) in %s\n", printable.Text(s.Branch), p.tip.Short(), s.Repo)
 	fmt.Fprintf(out, "%s; strategy %s; conflicts %s; budget %d; check: %s\n", count(len(p.refs), "branch"), s.Strategy, s.Conflicts, s.Rules.Budget, strings.TrimSpace(s.Command))
 	if p.configPath != "" {
 		fmt.Fprintf(out, "Defaults are from %s.\n", p.configPath)

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/term"
 
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
@@ -50,7 +51,7 @@ func (p *progress) show(q *report.Queue, requests []report.Request) {
 	if q.Hold == "" {
 		p.notice = ""
 	} else {
-		p.notify("The queue is held, and tries again by itself: " + printable(q.Hold))
+		p.notify("The queue is held, and tries again by itself: " + printable.Text(q.Hold))
 	}
 	var text strings.Builder
 	p.erase(&text)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/sim/compare"
 	"github.com/interlock/interlock/internal/sim/page"
 )
@@ -92,9 +93,9 @@ func printReportJSON(r *compare.Report) error {
 }
 
 func printReport(r *compare.Report) {
-	fmt.Printf("Simulated %s\n%s\n\n", printable(r.Name), r.Summary())
+	fmt.Printf("Simulated %s\n%s\n\n", printable.Text(r.Name), r.Summary())
 	for _, input := range r.Inputs {
-		fmt.Printf("  %-7s  %-10s  %s\n", input.Origin, input.Name, printable(input.Detail))
+		fmt.Printf("  %-7s  %-10s  %s\n", input.Origin, input.Name, printable.Text(input.Detail))
 	}
 	const columns = "%6s  %-11s  %8s  %8s  %13s  %14s  %13s%s\n"
 	fmt.Printf("\n"+columns, "budget", "queue", "p50 wait", "p95 wait", "CI per change", "sound rejected", "p50 to reject", "")

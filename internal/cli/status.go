@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
@@ -42,7 +43,7 @@ func statusCommand(connect connector) *cobra.Command {
 			if tail := logTail(&r); tail != "" {
 				fmt.Fprintf(&text, "\nThe end of build %d's log:\n%s\n", r.Build, indent(tail))
 			}
-			_, err = os.Stdout.WriteString(printable(text.String()))
+			_, err = os.Stdout.WriteString(printable.Text(text.String()))
 			return err
 		},
 	}

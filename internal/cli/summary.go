@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
@@ -57,7 +58,7 @@ func (s *summary) print(ctx context.Context) error {
 	}
 	fmt.Fprintf(s.out, "%s; %s in %s.\n", strings.Join(parts, ", "), count(s.queue.Builds, "build"), s.took.Round(100*time.Millisecond))
 	for _, note := range s.notes(ctx, landed) {
-		fmt.Fprintln(s.out, printable(note))
+		fmt.Fprintln(s.out, printable.Text(note))
 	}
 	return nil
 }
@@ -107,7 +108,7 @@ func (s *summary) printLogs(ctx context.Context) error {
 		if shown[r.Build] = true; r.Reason == queue.TrunkRed {
 			subject = "The trunk, " + s.settings.Branch + ","
 		}
-		fmt.Fprintf(s.out, "\n%s failed in build %d:\n%s\n", printable(subject), r.Build, indent(tail))
+		fmt.Fprintf(s.out, "\n%s failed in build %d:\n%s\n", printable.Text(subject), r.Build, indent(tail))
 		if s.interrupted || s.discardLogs {
 			continue
 		}

@@ -4,26 +4,18 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/term"
 
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
 
-// printable keeps text from a branch, a hook or a check from driving the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, ansi.Strip(text))
+func indent(text string) string {
+	return "    " + strings.ReplaceAll(printable.Text(text), "\n", "\n    ")
 }
-
-func indent(text string) string { return "    " + strings.ReplaceAll(printable(text), "\n", "\n    ") }
 
 func count(n int, noun string) string {
 	if n == 1 {
@@ -43,7 +35,7 @@ func title(r *report.Request) string {
 	if r.Pull != nil {
 		text += " " + r.Pull.Title
 	}
-	return strings.Join(strings.Fields(printable(text)), " ")
+	return strings.Join(strings.Fields(printable.Text(text)), " ")
 }
 
 const widestRef = 40
@@ -103,5 +95,5 @@ func (l rows) line(r *report.Request) string {
 	}
 	// Sprintf would pad by runes, and some take two columns.
 	padding := strings.Repeat(" ", max(l.refWidth-ansi.StringWidth(shortTitle(r)), 0))
-	return fmt.Sprintf("%s%s %s%s  %s", id, state, shortTitle(r), padding, printable(sentence))
+	return fmt.Sprintf("%s%s %s%s  %s", id, state, shortTitle(r), padding, printable.Text(sentence))
 }

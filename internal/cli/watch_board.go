@@ -10,6 +10,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
@@ -22,7 +23,7 @@ var healths = map[queue.Health]string{queue.Green: "green", queue.Red: "RED", qu
 func (b *board) lines(width int) []string {
 	const mostEnded = 8
 	q, ended := &b.Queue, b.Ended[:min(len(b.Ended), mostEnded)]
-	lines := []string{printable(fmt.Sprintf("%s · %s at %s is %s · %d of %s busy · %d in the queue", q.Name, q.Branch, q.Tip.Short(), healths[q.Health],
+	lines := []string{printable.Text(fmt.Sprintf("%s · %s at %s is %s · %d of %s busy · %d in the queue", q.Name, q.Branch, q.Tip.Short(), healths[q.Health],
 		q.Running, count(q.Budget, "slot"), q.Joined))}
 	lines = append(lines, warnings(q)...)
 	rows := newRows(os.Stdout, slices.Concat(b.Live, ended), true)

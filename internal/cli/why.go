@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
@@ -31,7 +32,7 @@ func whyCommand(connect connector) *cobra.Command {
 			if asJSON {
 				return writeJSON(os.Stdout, why)
 			}
-			_, err = os.Stdout.WriteString(printable(describeWhy(&why)))
+			_, err = os.Stdout.WriteString(printable.Text(describeWhy(&why)))
 			return err
 		},
 	}

@@ -1,8 +1,17 @@
 package pipeline
 
 import (
+	"github.com/interlock/interlock/internal/consumer"
 	"github.com/interlock/interlock/internal/queue"
 )
+
+// DeliverPrefix starts the topic of each webhook.
+const DeliverPrefix = "deliver-"
+
+// Deliver is the topic of one webhook, which has its own so that it waits for no other.
+func Deliver(name queue.WebhookName) consumer.TopicKey {
+	return consumer.TopicKey(DeliverPrefix + name)
+}
 
 // Announce has an event delivered to the webhooks that want it, if the decision commits.
 func (q *Queue) Announce(d Decision, e queue.Event) error {
@@ -13,7 +22,7 @@ func (q *Queue) Announce(d Decision, e queue.Event) error {
 		if err := d.AddDelivery(queue.Delivery{Webhook: s.Name, Event: e}); err != nil {
 			return err
 		}
-		if err := d.Signal(Deliver); err != nil {
+		if err := d.Signal(Deliver(s.Name)); err != nil {
 			return err
 		}
 	}

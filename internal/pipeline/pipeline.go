@@ -43,7 +43,6 @@ const (
 	Merge              consumer.TopicKey = "merge"
 	Notify             consumer.TopicKey = "notify"
 	Tell               consumer.TopicKey = "tell"
-	Deliver            consumer.TopicKey = "deliver"
 	Sweep              consumer.TopicKey = "sweep"
 )
 

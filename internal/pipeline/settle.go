@@ -13,7 +13,7 @@ import (
 // Settle records that the queue's intent is on the trunk. Whoever first learns
 // of it calls Settle, the pusher or an observer, and that ends the intent.
 func (q *Queue) Settle(d Decision, state *queue.State) error {
-	s, err := d.Snapshot(q.Rules)
+	s, err := q.Snapshot(d.Tx, state)
 	if err != nil {
 		return err
 	}

@@ -96,9 +96,23 @@ func (f *Freeze) Window(now time.Time) (start, end time.Time, _ error) {
 	return on(from, days), on(to, days), nil
 }
 
-// Frozen finds, among valid freezes, the one that is on and ends last; nil if none is.
-// It also gives when that next changes; zero for never.
-func Frozen(freezes []Freeze, now time.Time) (on *Freeze, until time.Time) {
+// Frozen finds, among valid freezes, one that is on; nil if none is. It also gives when that next
+// changes, which for windows that overlap or touch is the end of the last; zero for never.
+func Frozen(freezes []Freeze, now time.Time) (*Freeze, time.Time) {
+	// Windows may cover the whole week, and follow each other for ever.
+	const mostJoined = 30
+	on, until := frozenAt(freezes, now)
+	for n := 0; on != nil && n < mostJoined; n++ {
+		next, later := frozenAt(freezes, until)
+		if next == nil {
+			break
+		}
+		until = later.In(until.Location())
+	}
+	return on, until
+}
+
+func frozenAt(freezes []Freeze, now time.Time) (on *Freeze, until time.Time) {
 	var next time.Time
 	for i := range freezes {
 		switch start, end, err := freezes[i].Window(now); {

@@ -40,3 +40,10 @@ func TestAFreezesWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestFreezesThatOverlapOrTouchEndWithTheLast(t *testing.T) {
+	freezes := []queue.Freeze{{From: "00:00", To: "20:00", Zone: "UTC"}, {From: "19:00", To: "22:00", Zone: "UTC"}, {From: "23:00", To: "23:30", Zone: "Europe/Berlin"}}
+	if _, until := queue.Frozen(freezes, time.Date(2026, 12, 25, 17, 0, 0, 0, time.UTC)); until.Format(time.RFC3339) != "2026-12-25T22:30:00Z" {
+		t.Errorf("it is frozen until %s", until)
+	}
+}

@@ -68,13 +68,15 @@ func (r *Reader) Obstacle() string {
 	return line
 }
 
-// outward is the stages that only tell others, and whose failures hold nothing up.
-var outward = []consumer.TopicKey{pipeline.Notify, pipeline.Tell, pipeline.Deliver}
+// outward reports whether a stage only tells others, so that its failures hold nothing up.
+func outward(topic consumer.TopicKey) bool {
+	return topic == pipeline.Notify || topic == pipeline.Tell || strings.HasPrefix(string(topic), pipeline.DeliverPrefix)
+}
 
 func (r *Reader) findHold() (string, error) {
 	messages, err := r.Messages()
 	for _, m := range messages {
-		if !m.SetAside && !slices.Contains(outward, consumer.TopicKey(m.Topic)) {
+		if !m.SetAside && !outward(consumer.TopicKey(m.Topic)) {
 			return m.Error, nil
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/interlock/interlock/internal/gate"
 	"github.com/interlock/interlock/internal/pipeline"
@@ -60,6 +59,10 @@ func (o *outlook) inFlight(id queue.BatchID) bool {
 	return b != nil && b.State.InFlight()
 }
 
+func (o *outlook) inPlay(id queue.BatchID) bool { return !o.benched(id) }
+
+func (o *outlook) benched(id queue.BatchID) bool { return o.gate.Batch(id).Benched() }
+
 // name names those of some batches that are in flight, the latest first; empty if none is.
 func (o *outlook) name(ids []queue.BatchID, but func(queue.BatchID) bool) string {
 	const shown = 2
@@ -106,6 +109,10 @@ func (r *Reader) explainWait(o *outlook, in *queue.Request, out *Request) {
 		out.Message = fmt.Sprintf("green in build %d, and being pushed to %s", out.Build, r.q.Branch)
 	case r.stop != nil && (b == nil && in.Priority != queue.Hotfix || b != nil && b.Paused):
 		out.Reason, out.Message = queue.Stopped, "the queue is "+r.stop.Text+", so only a hotfix can land"
+		return
+	case b != nil && r.stop != nil && len(running) == 0 && o.gate.Suspect(b.ID) && o.name(b.Dependencies, o.inPlay) != "":
+		out.Reason = queue.Stopped
+		out.Message = fmt.Sprintf("its build was red, but it may only lack %s, which cannot be decided while the queue is %s; cancel it, or mend it", o.name(b.Dependencies, o.inPlay), r.stop.Text)
 		return
 	case b != nil && b.Held:
 		out.Message = "its push was refused: " + b.Refusal.Words + "; it is tried again, and rejected only once another push has succeeded"
@@ -165,7 +172,7 @@ func (o *outlook) explainBatch(b *queue.Batch, running []queue.BuildID) string {
 			busy++
 		}
 	}
-	if ahead := o.name(b.Dependencies, nil); ahead != "" && busy < o.Rules.Budget {
+	if ahead := o.name(b.Dependencies, o.benched); ahead != "" && b.Priority != queue.Hotfix && busy < o.Rules.Budget {
 		return "waiting for a build, behind " + ahead
 	} else if busy >= o.Rules.Budget {
 		return "waiting for a build, since every slot is busy"
@@ -194,51 +201,4 @@ func (o *outlook) afterGreen(b *queue.Batch, green *queue.Build) string {
 		}
 	}
 	return "its turn to be pushed"
-}
-
-// estimate says when a live request should land, if it is sound.
-func (r *Reader) estimate(o *outlook, in *queue.Request, out *Request) {
-	wait, known := o.forecast.Waits[in.Batch]
-	if !known || in.Phase != queue.Claimed {
-		ahead, _ := slices.BinarySearch(o.unbatched, in.Number)
-		if wait = o.forecast.Newcomer; in.Priority != queue.Hotfix {
-			wait += time.Duration(ahead) * o.forecast.Each
-		}
-	}
-	after := ""
-	switch {
-	case out.Reason == queue.NotReady:
-		after = "it is ready"
-	case out.Reason == queue.Stopped && r.stop.Paused:
-		after = "the queue is resumed"
-	case out.Reason == queue.Stopped:
-		wait += r.stop.Until.Sub(r.now)
-	case r.hold != "":
-		after = "the queue can go on"
-	case out.Reason == queue.TrunkRed:
-		after = "the trunk is fixed"
-	}
-	switch out.EstimatedAt = r.now.Add(wait).Truncate(time.Second); {
-	case after != "":
-		out.Estimate = "about " + Span(wait) + " after " + after
-	case wait < time.Second:
-		out.Estimate = "any moment now"
-	default:
-		out.Estimate = "in about " + Span(wait)
-	}
-}
-
-// Span is a length of time in round figures.
-func Span(d time.Duration) string {
-	switch {
-	case d < 10*time.Second:
-		return fmt.Sprintf("%d s", max(d.Round(time.Second)/time.Second, 1))
-	case d < 55*time.Second:
-		return fmt.Sprintf("%d s", d.Round(5*time.Second)/time.Second)
-	case d < 100*time.Minute:
-		return fmt.Sprintf("%d min", max(d.Round(time.Minute)/time.Minute, 1))
-	case d < 2*day:
-		return fmt.Sprintf("%d h", d.Round(time.Hour)/time.Hour)
-	}
-	return fmt.Sprintf("%d days", d.Round(day)/day)
 }

@@ -17,7 +17,15 @@ func (r *Reader) Why(n queue.RequestNumber) (Why, error) {
 	if i := slices.IndexFunc(builds, func(b Build) bool { return b.ID == in.Build }); i >= 0 && in.Phase == queue.Landed {
 		why.Verdict = fmt.Sprintf("build %d vouched for it, on the commit %s", in.Build, builds[i].Commit.Short())
 	} else if i >= 0 {
-		why.Verdict = fmt.Sprintf("build %d blamed it, on the commit %s: all else in that build has landed, the trunk under it was green, and a later build passed", in.Build, builds[i].Commit.Short())
+		stack, err := r.tx.Stack(in.Stack)
+		if err != nil {
+			return why, err
+		}
+		blamed := "it"
+		if len(stack) > 1 {
+			blamed = fmt.Sprintf("its stack of %d as a whole", len(stack))
+		}
+		why.Verdict = fmt.Sprintf("build %d blamed %s, on the commit %s: all else in that build has landed, the trunk under it was green, and a later build passed", in.Build, blamed, builds[i].Commit.Short())
 	}
 	if why.Dependencies, err = r.explainDependencies(in.Batch); err != nil {
 		return why, err

@@ -192,7 +192,9 @@ func (s *Server) Deposed() <-chan struct{} { return s.engine.Deposed() }
 func (s *Server) Start(ctx context.Context) error {
 	decide := func(tx *storage.Tx) pipeline.Decision { return pipeline.Decision{Tx: tx, Topics: s.engine.Registry()} }
 	s.engine.Hooks = consumer.Hooks{
-		Adopt:  func(tx *storage.Tx) error { return adoptAnalyzer(decide(tx), s.queues[tx.Queue]) },
+		Adopt: func(tx *storage.Tx) error {
+			return errors.Join(adoptAnalyzer(decide(tx), s.queues[tx.Queue]), deliver.Adopt(decide(tx), s.queues[tx.Queue]))
+		},
 		Resume: func(tx *storage.Tx) error { return sweep.Resume(decide(tx)) },
 		Nudged: func(name queue.Name) { s.agents[name].Nudge() },
 	}
@@ -203,7 +205,7 @@ func (s *Server) Start(ctx context.Context) error {
 		}
 	}
 	s.engine.Metrics, s.engine.Slots = s.metrics, s.options.Slots
-	err := s.engine.Start(ctx, s.names(),
+	stages := []consumer.Controller{
 		validate.NewController(s.queues),
 		batch.NewController(s.queues, queue.MaxInFlight),
 		dependencyanalysis.NewController(s.options.Logger, analyzed, s.db.Store, analyzers, s.engine.Registry(), pipeline.DependencyAnalysis, pipeline.Group),
@@ -214,10 +216,12 @@ func (s *Server) Start(ctx context.Context) error {
 		pulls.NewIntake(s.desks),
 		pulls.NewTell(s.desks),
 		notify.NewController(s.queues),
-		deliver.NewController(s.queues, s.endpoints),
 		sweep.NewController(s.queues),
-	)
-	if err != nil {
+	}
+	for _, endpoint := range s.endpoints {
+		stages = append(stages, deliver.NewController(s.queues, endpoint))
+	}
+	if err := s.engine.Start(ctx, s.names(), stages...); err != nil {
 		return err
 	}
 	for name, q := range s.queues {

@@ -71,3 +71,8 @@ func (tx *Tx) HasMessages() (bool, error) {
 	found, err := list(tx, itself[int], `SELECT 1 FROM messages WHERE queue = $1 AND NOT set_aside LIMIT 1`)
 	return len(found) > 0, err
 }
+
+// DropMessages deletes the messages of every topic that starts with a prefix.
+func (tx *Tx) DropMessages(prefix string) error {
+	return tx.exec(`DELETE FROM messages WHERE queue = $1 AND topic LIKE $2`, prefix+"%")
+}

@@ -30,6 +30,8 @@ type Ask struct {
 	Actor    queue.Actor
 	// Heads, if set, is the only commits that the refs may be at.
 	Heads []queue.Commit
+
+	priorityGiven bool
 }
 
 // RefusedError is a call that cannot be carried out as the queue stands.
@@ -45,6 +47,7 @@ func Invalid(err error) error { return InvalidError{err} }
 
 // Settle fills in the defaults, and checks them.
 func (a *Ask) Settle(q *pipeline.Queue) error {
+	a.priorityGiven = a.Priority != ""
 	a.Strategy, a.Priority = cmp.Or(a.Strategy, q.Strategy), cmp.Or(a.Priority, queue.Normal)
 	switch err := errors.Join(a.Strategy.Validate(), a.Priority.Validate()); {
 	case err != nil:
@@ -55,6 +58,11 @@ func (a *Ask) Settle(q *pipeline.Queue) error {
 		return InvalidError{fmt.Errorf("a stack can have %d requests, and this has %d; merge some of its branches into one", queue.MaxStack, len(a.Refs))}
 	}
 	return nil
+}
+
+// Reprioritizes reports whether the call names another priority than a request that is live already has.
+func (a *Ask) Reprioritizes(r *queue.Request) bool {
+	return a.priorityGiven && a.Priority != r.Priority
 }
 
 // Allow refuses a ref that is not at one of the heads asked for.
@@ -144,7 +152,11 @@ func store(d pipeline.Decision, pins []git.Pin, ask Ask) ([]queue.RequestNumber,
 		}
 		var r queue.Request
 		if i := slices.IndexFunc(live, func(r queue.Request) bool { return r.Head == pin.Head }); i >= 0 {
-			r = live[i]
+			if r = live[i]; ask.Reprioritizes(&r) {
+				if err := Prioritize(d, r.Number, ask.Priority, ask.Actor); err != nil {
+					return nil, err
+				}
+			}
 		} else {
 			last++
 			r = queue.Request{Number: last, Ref: pin.Ref, FullRef: pin.FullRef, Head: pin.Head, Stack: last,

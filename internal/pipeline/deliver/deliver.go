@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/interlock/interlock/internal/consumer"
@@ -21,11 +20,11 @@ import (
 // patience is how long an event is tried. One that is always refused must not block the rest for ever.
 const patience = 72 * time.Hour
 
-// Controller is the deliver stage.
+// Controller is the deliver stage of one webhook.
 type Controller struct {
 	consumer.Subscription
 	queues pipeline.Queues
-	lines  map[queue.Name][]*line
+	lines  map[queue.Name]*line
 }
 
 // line is one queue's way to one webhook.
@@ -36,38 +35,35 @@ type line struct {
 	retryAt  time.Time
 }
 
-// NewController makes the stage. There must be an endpoint for each of the queues' subscribers.
-func NewController(queues pipeline.Queues, endpoints map[queue.WebhookName]*Endpoint) *Controller {
-	c := &Controller{pipeline.Subscribe(pipeline.Deliver), queues, map[queue.Name][]*line{}}
-	for name, q := range queues {
-		for _, s := range q.Subscribers {
-			c.lines[name] = append(c.lines[name], &line{Endpoint: endpoints[s.Name]})
-		}
+// NewController makes the stage.
+func NewController(queues pipeline.Queues, endpoint *Endpoint) *Controller {
+	c := &Controller{pipeline.Subscribe(pipeline.Deliver(endpoint.name)), queues, map[queue.Name]*line{}}
+	for name := range queues {
+		c.lines[name] = &line{Endpoint: endpoint}
 	}
 	return c
 }
 
-// Process sends all that is waiting. It fails while any webhook does, and so is retried.
+// Process sends all that is waiting. It fails while the webhook does, and leaves it alone for longer each time.
 func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) error {
-	q, lines := c.queues[delivery.Queue], c.lines[delivery.Queue]
-	var senders sync.WaitGroup
-	for _, l := range lines {
-		if time.Now().Before(l.retryAt) {
-			continue
-		}
-		senders.Go(func() {
-			if l.failure = l.drain(ctx, q); l.failure != nil {
-				l.retryAt = time.Now().Add(queue.Backoff(l.failures, 100*time.Millisecond, 5*time.Minute))
-				l.failures++
-			}
-		})
+	l := c.lines[delivery.Queue]
+	if time.Now().Before(l.retryAt) {
+		return l.failure
 	}
-	senders.Wait()
-	var failures []error
-	for _, l := range lines {
-		failures = append(failures, l.failure)
+	if l.failure = l.drain(ctx, c.queues[delivery.Queue]); l.failure != nil {
+		l.retryAt = time.Now().Add(queue.Backoff(l.failures, 100*time.Millisecond, 5*time.Minute))
+		l.failures++
 	}
-	return errors.Join(failures...)
+	return l.failure
+}
+
+// Adopt is for a queue's new leader, whose config may have other webhooks than the last one's.
+func Adopt(d pipeline.Decision, q *pipeline.Queue) error {
+	err := d.DropMessages(pipeline.DeliverPrefix)
+	for _, s := range q.Subscribers {
+		err = errors.Join(err, d.Signal(pipeline.Deliver(s.Name)))
+	}
+	return err
 }
 
 func (l *line) drain(ctx context.Context, q *pipeline.Queue) error {

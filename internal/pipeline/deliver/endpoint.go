@@ -15,6 +15,7 @@ import (
 
 	"github.com/interlock/interlock/internal/config"
 	"github.com/interlock/interlock/internal/pipeline"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 	"github.com/interlock/interlock/internal/storage"
@@ -56,7 +57,7 @@ var slackEscapes = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "
 func (e *Endpoint) body(ctx context.Context, q *pipeline.Queue, event *queue.Event) ([]byte, error) {
 	p := payload{ID: event.ID, Event: event.Kind, At: event.At, Queue: q.Name, Branch: q.Branch, Text: event.Text, URL: q.Page(event.Request), Commit: event.Commit}
 	if e.format == config.Slack {
-		text := slackEscapes.Replace(p.Text)
+		text := slackEscapes.Replace(printable.Text(p.Text))
 		if p.URL != "" {
 			text += " <" + p.URL + "|Open>"
 		}

@@ -127,8 +127,8 @@ func (k *Desk) store(d pipeline.Decision, p *forge.Pull, ask accept.Ask, togethe
 			return 0, err
 		}
 		c.Requests = append(c.Requests, r.Number)
-	} else if o != nil && o.priority != "" && o.priority != r.Priority {
-		if err := accept.Prioritize(d, r.Number, o.priority, ask.Actor); err != nil {
+	} else if ask.Reprioritizes(r) {
+		if err := accept.Prioritize(d, r.Number, ask.Priority, ask.Actor); err != nil {
 			return 0, err
 		}
 	}

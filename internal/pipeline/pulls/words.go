@@ -9,9 +9,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/interlock/interlock/internal/forge"
+	"github.com/interlock/interlock/internal/printable"
 	"github.com/interlock/interlock/internal/queue"
 )
 
@@ -35,24 +34,15 @@ var markup = regexp.MustCompile("[\\\\`*\\[\\]<>&~|$]|\\b_+|_+\\b")
 
 // plain makes any text one line of Markdown that says only that, and mentions nobody.
 func plain(text string) string {
-	text = markup.ReplaceAllStringFunc(strings.Join(strings.Fields(printable(text)), " "), func(marks string) string {
+	text = markup.ReplaceAllStringFunc(strings.Join(strings.Fields(printable.Text(text)), " "), func(marks string) string {
 		return `\` + strings.Join(strings.Split(marks, ""), `\`)
 	})
 	return strings.ReplaceAll(text, "@", "@\u200b")
 }
 
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, ansi.Strip(text))
-}
-
 // verbatim is indented, not fenced, so that no line can end it or be one of GitLab's quick actions.
 func verbatim(text string) string {
-	return "    " + strings.ReplaceAll(printable(text), "\n", "\n    ")
+	return "    " + strings.ReplaceAll(printable.Text(text), "\n", "\n    ")
 }
 
 // link is empty for an address that is no web page. CI chooses these.
@@ -141,7 +131,7 @@ func (k *Desk) status(n *notice) forge.Status {
 	// It changes only with the gist, so it must not say what is true only for a moment.
 	if !n.Phase.Live() || n.report.Reason != "" || n.held {
 		// GitHub refuses what lies beyond Unicode's first plane.
-		text := []rune(strings.Map(func(r rune) rune { return min(r, unicode.ReplacementChar) }, printable(n.report.Sentence())))
+		text := []rune(strings.Map(func(r rune) rune { return min(r, unicode.ReplacementChar) }, printable.Text(n.report.Sentence())))
 		if len(text) > longest {
 			text = append(text[:longest-1], '…')
 		}

@@ -63,8 +63,11 @@ func (s *step) reject(g *gate.Gate, blame *queue.Blame) error {
 	if err != nil {
 		return err
 	}
-	outcome.Message = fmt.Sprintf("%s in build %d, in which all else was known to be good; fix it, then land it again%s",
-		build.Detail, build.ID, tail)
+	cure := "all else was known to be good; fix it, then land it again"
+	if len(b.Requests) > 1 {
+		cure = "all but its stack was known to be good; fix the stack, then land it again"
+	}
+	outcome.Message = fmt.Sprintf("%s in build %d, in which %s%s", build.Detail, build.ID, cure, tail)
 
 	b.State = queue.BatchFailed
 	if err := s.Learn(g, b); err != nil {

@@ -1,0 +1,129 @@
+package server
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/interlock/interlock/internal/api"
+	"github.com/interlock/interlock/internal/config"
+	"github.com/interlock/interlock/internal/gittest"
+	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
+	"github.com/interlock/interlock/internal/storage/storagetest"
+)
+
+var record = flag.Bool("record", false, "write the JSON of the newest format's fixture, if it has none")
+
+func TestMain(m *testing.M) {
+	gittest.Isolate()
+	os.Exit(m.Run())
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// Each fixture is a backup of a release's database, with work of every kind left in it. The server is never started, so it calls nothing.
+func TestTheDataOfEveryReleaseOpensWhole(t *testing.T) {
+	t.Setenv("FORGE_TOKEN", "unused")
+	for format := 1; format <= storage.Format; format++ {
+		for _, dialect := range []storage.Dialect{storage.SQLite, storage.PostgreSQL} {
+			t.Run(fmt.Sprint(format, "/", dialect), func(t *testing.T) {
+				name := fmt.Sprint("testdata/format-", format)
+				got := must(json.MarshalIndent(readAll(t, openFixture(t, name, dialect)), "", " "))
+				want, err := os.ReadFile(name + ".json")
+				if errors.Is(err, os.ErrNotExist) && *record {
+					want, err = got, os.WriteFile(name+".json", got, 0o644)
+				}
+				var now, then any
+				if err := errors.Join(err, json.Unmarshal(got, &now), json.Unmarshal(want, &then)); err != nil {
+					t.Fatal(err)
+				}
+				wantKept(t, "", now, then)
+			})
+		}
+	}
+}
+
+func openFixture(t *testing.T, name string, dialect storage.Dialect) *Server {
+	settings := must(config.Load(name + ".yaml"))
+	settings.Data = t.TempDir()
+	file := SQLiteFile(settings.Data)
+	if err := os.WriteFile(file, must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(name+".db.gz"))))))), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if dialect == storage.PostgreSQL {
+		settings.Database = storagetest.PostgreSQL(t)
+		must(storage.Copy(t.Context(), storage.Place(file), storage.Place(settings.Database)))
+	}
+	s := must(Open(t.Context(), Options{Config: settings, Logger: slog.New(slog.DiscardHandler)}))
+	t.Cleanup(func() {
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
+}
+
+// readAll is what users can read, and what the stages go on from.
+func readAll(t *testing.T, s *Server) map[string]any {
+	ctx := t.Context()
+	all := map[string]any{"actions": must(s.Actions(ctx, "main")), "messages": must(s.Messages(ctx, "main"))}
+	for _, r := range must(s.Requests(ctx, api.Filter{All: true})) {
+		all[string(r.ID)] = must(s.Why(ctx, r.ID))
+	}
+	for _, b := range must(s.Overview(ctx, "main")).Builds {
+		var log strings.Builder
+		_ = s.Log(ctx, &log, "main", b.ID, false) // some never had one
+		all[fmt.Sprint("log ", b.ID)] = log.String()
+	}
+	err := s.db.Store("main").View(ctx, func(tx *storage.Tx) error {
+		snapshot := must(tx.Snapshot(queue.Rules{}))
+		all["in flight"], all["trunk"] = snapshot.Batches, must(tx.TrunkSince(1))
+		all["state"], all["learned"], all["requests"] = must(tx.State()), must(tx.Learned()), must(tx.LatestRequests(0))
+		all["threads"], all["deliveries"] = must(tx.DueThreads()), must(tx.Deliveries("chat", 100))
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all
+}
+
+// wantKept lets a later release add fields, and skips what is worked out from the clock.
+func wantKept(t *testing.T, path string, got, want any) {
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := got.(map[string]any)
+		for key, value := range want {
+			if key != "estimated_at" && key != "estimate" {
+				wantKept(t, path+"/"+key, fields[key], value)
+			}
+		}
+	case []any:
+		items, _ := got.([]any)
+		if len(items) != len(want) {
+			t.Fatalf("%s has %d items, and had %d", path, len(items), len(want))
+		}
+		for i := range want {
+			wantKept(t, fmt.Sprint(path, "/", i), items[i], want[i])
+		}
+	default:
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%s is %v, and was %v", path, got, want)
+		}
+	}
+}
