@@ -64,6 +64,8 @@ type CI interface {
 var (
 	// ErrNotFound is a pull request or a comment that does not exist.
 	ErrNotFound = errors.New("not found")
+	// ErrRefused is an edit, or a question about access, that asking again will not change.
+	ErrRefused = errors.New("the forge refuses")
 	// ErrUnmarkable is wrapped with the setting that is in the way.
 	ErrUnmarkable = errors.New("the forge cannot show it as merged")
 	// ErrUnverified is a webhook that does not prove that it knows the secret.

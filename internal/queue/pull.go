@@ -27,6 +27,9 @@ type Pull struct {
 	Retargeted bool   `json:"retargeted,omitempty"`
 	// Rewrites is the commits that the queue has pushed to its branch, or tried to, so that it would show as merged.
 	Rewrites []Commit `json:"rewrites,omitempty"`
+	// Excused is the rules that those pushes reset: the ones that it was seen to fail until ExcusesUntil.
+	Excused      []string  `json:"excused,omitempty"`
+	ExcusesUntil time.Time `json:"excuses_until,omitzero"`
 }
 
 // Owns reports whether a request's branch may be at a commit without its author having moved it.
@@ -65,6 +68,6 @@ type Reply struct {
 	// To is the command's id.
 	To   string `json:"to"`
 	Text string `json:"text"`
-	// Unlabel takes the label off, so that it can be put on again.
-	Unlabel bool `json:"unlabel,omitempty"`
+	// Unlabel is a label to take off, so that it can be put on again.
+	Unlabel string `json:"unlabel,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -126,6 +127,12 @@ func (tx *Tx) Stack(stack queue.RequestNumber) ([]queue.Request, error) {
 // RecentlyLanded lists those that landed among the latest so many requests.
 func (tx *Tx) RecentlyLanded(latest int) ([]queue.Request, error) {
 	return requests.where(tx, "id > (SELECT MAX(id) FROM requests WHERE queue = $1) - $2 AND phase || '' = 'landed' AND reason = ''", latest)
+}
+
+// LandedSince reports whether a ref has landed since a time.
+func (tx *Tx) LandedSince(fullRef string, since time.Time) (bool, error) {
+	found, err := list(tx, itself[int], `SELECT 1 FROM requests WHERE queue = $1 AND full_ref = $2 AND phase || '' = 'landed' AND ended_at + 0 > $3`, fullRef, timeColumn{&since})
+	return len(found) > 0, err
 }
 
 // SetCommits records the commits that a request would bring to the trunk.

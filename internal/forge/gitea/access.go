@@ -52,7 +52,7 @@ func (a *adapter) canWrite(ctx context.Context, user forge.User) (bool, error) {
 	var doubt error
 	for _, team := range slices.DeleteFunc(teams, func(t *sdk.Team) bool { return !writesByUnit(t) && (told || !writes(t.Permission)) }) {
 		if err := a.seeTeam(ctx, team); refused(err, http.StatusForbidden, http.StatusNotFound) {
-			doubt = err
+			doubt = fmt.Errorf("%w: %w", forge.ErrRefused, err)
 			continue
 		} else if err != nil {
 			return false, err
@@ -62,7 +62,7 @@ func (a *adapter) canWrite(ctx context.Context, user forge.User) (bool, error) {
 		}
 	}
 	if !told {
-		return false, fmt.Errorf("the forge tells that only to an administrator of %s, which the queue's account is not", a.settings.Repo)
+		return false, fmt.Errorf("%w to tell any but an administrator of %s, which the queue's account is not", forge.ErrRefused, a.settings.Repo)
 	}
 	return false, doubt
 }

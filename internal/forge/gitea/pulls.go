@@ -149,6 +149,9 @@ func (a *adapter) Edit(ctx context.Context, number queue.PullNumber, edit forge.
 	client := a.client(ctx)
 	if edit.Base != "" && edit.Base != pull.Base {
 		if _, _, err := client.EditPullRequest(a.owner, a.name, raw.Index, sdk.EditPullRequestOption{Base: edit.Base}); err != nil {
+			if refused(err, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusNotFound) {
+				err = fmt.Errorf("%w: %w", forge.ErrRefused, err)
+			}
 			return failed(err, "retargeting #%s to %s", number, edit.Base)
 		}
 	}

@@ -50,6 +50,9 @@ func (a *adapter) Edit(ctx context.Context, number queue.PullNumber, edit forge.
 	if edit.Base != "" {
 		change := &gh.PullRequest{Base: &gh.PullRequestBranch{Ref: &edit.Base}}
 		if err := a.patch(ctx, number, change, func(p *gh.PullRequest) bool { return p.GetBase().GetRef() == edit.Base }); err != nil {
+			if answered(err, http.StatusUnprocessableEntity) {
+				err = fmt.Errorf("%w: %w", forge.ErrRefused, err)
+			}
 			return fmt.Errorf("retargeting #%d to %s: %w", number, edit.Base, err)
 		}
 	}

@@ -113,6 +113,9 @@ func (p *project) Edit(ctx context.Context, number queue.PullNumber, edit forge.
 		change.RemoveLabels = &gl.LabelOptions{string(edit.Unlabel)}
 	}
 	_, _, err := p.api.MergeRequests.UpdateMergeRequest(p.Repo, int64(number), change, gl.WithContext(ctx))
+	if gl.HasStatusCode(err, http.StatusConflict) || gl.HasStatusCode(err, http.StatusUnprocessableEntity) || gl.HasStatusCode(err, http.StatusBadRequest) {
+		return fmt.Errorf("%w: %w", forge.ErrRefused, p.failed(err, "edit "+mention(number)))
+	}
 	return p.failed(orNotFound(err), "edit "+mention(number))
 }
 

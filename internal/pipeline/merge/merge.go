@@ -50,16 +50,16 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	if err != nil || state.Landing == nil {
 		return err
 	}
-	desk := c.desks[q.Name]
-	if desk != nil && state.Intent.Untried() {
-		// It may be old, and its pull requests must be looked at again.
-		if err := withdraw(ctx, q); err != nil {
-			return err
-		}
-	}
+	desk, looked := c.desks[q.Name], time.Now()
 	// This finds a head that has moved, and the fate of an earlier push.
 	if err := q.Observe(ctx); err != nil {
 		return err
+	}
+	if desk != nil && state.Intent != nil {
+		// It may be hours old, and its pull requests must be looked at again.
+		if err := withdraw(ctx, q, looked); err != nil {
+			return err
+		}
 	}
 	if err := intend(ctx, q, desk); err != nil {
 		return err
@@ -69,17 +69,17 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	}
 	if desk != nil && state.Intent.Untried() {
 		if err := desk.Rewrite(ctx, state.Intent); err != nil {
-			return errors.Join(err, withdraw(ctx, q))
+			return errors.Join(err, withdraw(ctx, q, looked))
 		}
 	}
 	return push(ctx, q, state.Intent)
 }
 
-// withdraw drops an intent that nobody has tried to push. Its landing stands.
-func withdraw(ctx context.Context, q *pipeline.Queue) error {
+// withdraw drops an intent that no push could carry out any more when the trunk was looked at. Its landing stands.
+func withdraw(ctx context.Context, q *pipeline.Queue, looked time.Time) error {
 	return q.Decide(ctx, func(d pipeline.Decision) error {
 		state, err := d.State()
-		if err != nil || !state.Intent.Untried() {
+		if err != nil || state.Intent == nil || !state.Intent.UnsureUntil.Before(looked) || state.Intent.Failures >= mostFailures {
 			return err
 		}
 		state.Intent = nil

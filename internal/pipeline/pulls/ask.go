@@ -152,6 +152,10 @@ func (k *Desk) makeRoom(d pipeline.Decision, c *conversation, p *forge.Pull, o *
 	if r == nil || r.Owns(p.Head) {
 		return r, nil
 	}
+	if r.Pull.StackBase != "" {
+		// The queue has pointed it at the trunk, so it would now pass for a pull request with nothing below it.
+		return nil, notYet(r.Ref + " is being put back on its stack")
+	}
 	err := d.Drop(queue.Rejected, pipeline.HeadMoved(r, p.Head), r.Number)
 	if errors.Is(err, pipeline.ErrTooLate) {
 		return nil, notYet("an earlier head of " + r.Ref + " is being landed")

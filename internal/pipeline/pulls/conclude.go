@@ -9,6 +9,7 @@ import (
 	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/git"
 	"github.com/interlock/interlock/internal/queue"
+	"github.com/interlock/interlock/internal/storage"
 )
 
 // showing is how long the forge is given to show a landed pull request as merged.
@@ -32,24 +33,28 @@ func (k *Desk) conclude(ctx context.Context, r *queue.Request, latest bool) erro
 	if !latest || p.State != forge.Open {
 		return nil
 	}
-	var edit forge.Edit
 	// A bot's label stays, for the next head that it pushes.
-	if k.labelled(&p) && (!k.isBot(p.Author) || r.Phase == queue.Cancelled) {
-		edit.Unlabel = k.Label
-	}
-	if r.Pull.StackBase != "" && p.Base == k.Queue.Branch {
-		below, err := k.Forge.List(ctx, forge.Filter{Branch: r.Pull.StackBase})
-		if err != nil {
+	if i := slices.IndexFunc(p.Labels, k.isLabel); i >= 0 && (!k.isBot(p.Author) || r.Phase == queue.Cancelled) {
+		if err := k.Forge.Edit(ctx, p.Number, forge.Edit{Unlabel: p.Labels[i]}); err != nil {
 			return err
 		}
-		if len(below) > 0 {
-			edit.Base = r.Pull.StackBase
-		}
 	}
-	if edit == (forge.Edit{}) {
+	return k.pointBack(ctx, r, &p)
+}
+
+// pointBack undoes the retargeting of a stack's upper pull request. Left on the trunk, it would
+// carry the commits of those below it past their own reviews.
+func (k *Desk) pointBack(ctx context.Context, r *queue.Request, p *forge.Pull) error {
+	if r.Pull.StackBase == "" || p.Base != k.Queue.Branch {
 		return nil
 	}
-	return k.Forge.Edit(ctx, p.Number, edit)
+	landed, err := storage.Read(ctx, k.Queue.Store, func(tx *storage.Tx) (bool, error) {
+		return tx.LandedSince(git.BranchPrefix+r.Pull.StackBase, r.AcceptedAt)
+	})
+	if err != nil || landed {
+		return err
+	}
+	return k.unlessRefused(k.Forge.Edit(ctx, p.Number, forge.Edit{Base: r.Pull.StackBase}), r)
 }
 
 // putBack undoes a rewrite that did not land. A branch that its author has moved since is left.
@@ -69,8 +74,8 @@ func (k *Desk) putBack(ctx context.Context, r *queue.Request, p *forge.Pull) err
 }
 
 func (k *Desk) unlessRefused(err error, r *queue.Request) error {
-	if errors.As(err, new(*git.RefusedError)) {
-		k.Queue.Logger.Warn("a pull request's branch was left as it is", "pull", r.Ref, "head", r.Head, "error", err)
+	if errors.As(err, new(*git.RefusedError)) || errors.Is(err, forge.ErrRefused) {
+		k.Queue.Logger.Warn("a pull request or its branch was left as it is", "pull", r.Ref, "head", r.Head, "error", err)
 		return nil
 	}
 	return err
@@ -81,7 +86,8 @@ func (k *Desk) concludeLanding(ctx context.Context, r *queue.Request, p *forge.P
 		return k.remark(ctx, r, "landed", "Only "+string(r.Head)+" landed, as "+string(r.Commit)+". The branch has moved since, so this pull request stays open.")
 	}
 	// Those above go first: deleting the branch would close them.
-	if err := k.retargetAbove(ctx, p); err != nil {
+	stuck := k.retargetAbove(ctx, p)
+	if err := k.unlessRefused(stuck, r); err != nil {
 		return err
 	}
 	if p.State == forge.Open {
@@ -89,7 +95,7 @@ func (k *Desk) concludeLanding(ctx context.Context, r *queue.Request, p *forge.P
 			return err
 		}
 	}
-	if wanted := k.Delete; p.Fork || wanted == nil && !p.DeleteBranch || wanted != nil && !*wanted || !r.Owns(p.Head) {
+	if wanted := k.Delete; stuck != nil || p.Fork || wanted == nil && !p.DeleteBranch || wanted != nil && !*wanted || !r.Owns(p.Head) {
 		return nil
 	}
 	if shared, err := k.shared(ctx, p); err != nil || shared {
@@ -109,12 +115,15 @@ func (k *Desk) retargetAbove(ctx context.Context, p *forge.Pull) error {
 	if stays, err := k.longLived(ctx, p.Branch); err != nil || stays {
 		return err
 	}
+	var refusal error
 	for _, child := range above {
-		if err := k.Forge.Edit(ctx, child.Number, forge.Edit{Base: k.Queue.Branch}); err != nil {
+		if err := k.Forge.Edit(ctx, child.Number, forge.Edit{Base: k.Queue.Branch}); errors.Is(err, forge.ErrRefused) {
+			refusal = err
+		} else if err != nil {
 			return err
 		}
 	}
-	return nil
+	return refusal
 }
 
 // showMerged has a landed pull request shown as merged, or else closes it.

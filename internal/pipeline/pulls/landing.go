@@ -38,6 +38,14 @@ func (k *Desk) Recheck(ctx context.Context, requests []queue.Request) error {
 	if slices.ContainsFunc(standings, func(s standing) bool { return s.end != "" || len(s.lasting()) > 0 }) {
 		return k.Queue.Decide(ctx, func(d pipeline.Decision) error { return evict(d, standings) })
 	}
+	for i := range standings {
+		switch pending, err := k.cancelling(ctx, &standings[i].pull); {
+		case err != nil:
+			return err
+		case pending:
+			standings[i].blocks = append(standings[i].blocks, forge.Block{Text: "a /cancel on it to be read", Passing: true})
+		}
+	}
 	i := slices.IndexFunc(standings, func(s standing) bool { return len(s.blocks) > 0 })
 	if i < 0 {
 		k.landing = landingMemory{}
@@ -114,7 +122,7 @@ func (k *Desk) rewrite(ctx context.Context, r *queue.Request, commit queue.Commi
 		if err != nil || known {
 			return err
 		}
-		now.Pull.Rewrites = append(now.Pull.Rewrites, commit)
+		now.Pull.Rewrites, now.Pull.ExcusesUntil = append(now.Pull.Rewrites, commit), time.Time{}
 		return errors.Join(d.PutRequest(&now), editThread(d, p.Number, func(t *queue.Thread) { spend(t, commit) }))
 	})
 	if err == nil {

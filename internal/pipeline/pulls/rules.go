@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/interlock/interlock/internal/forge"
 	"github.com/interlock/interlock/internal/pipeline"
@@ -48,6 +49,10 @@ func (k *Desk) assess(ctx context.Context, r queue.Request) (s standing, err err
 	}
 	if err == nil {
 		err = k.retarget(ctx, &s)
+	}
+	if errors.Is(err, forge.ErrRefused) {
+		s.end, s.outcome = queue.Rejected, queue.Outcome{Reason: queue.Unsupported, Message: "it must be pointed at the trunk to land with its stack, and cannot be: " + err.Error()}
+		return s, nil
 	}
 	if err == nil {
 		// The queue may have rewritten the branch since the request was read.
@@ -105,8 +110,9 @@ func (k *Desk) blocks(ctx context.Context, r *queue.Request, p *forge.Pull) ([]f
 		return nil, err
 	}
 	if len(r.Pull.Rewrites) > 0 {
-		// It met every rule just before the queue's own push reset these.
-		return slices.DeleteFunc(verdict.Blocks, func(b forge.Block) bool { return b.ResetByPush }), nil
+		if verdict.Blocks, err = k.excuse(ctx, r, p, verdict.Blocks); err != nil {
+			return nil, err
+		}
 	}
 	checks := slices.Clone(k.Admission)
 	for _, required := range verdict.Required {
@@ -128,6 +134,34 @@ func (k *Desk) blocks(ctx context.Context, r *queue.Request, p *forge.Pull) ([]f
 		verdict.Blocks = append(verdict.Blocks, forge.Block{Text: text, Passing: !run.Conclusion.Ended()})
 	}
 	return verdict.Blocks, err
+}
+
+// excuse leaves out the blocks that the queue's own rewrite has caused. It met every rule just before
+// that, so they are the ones that a push can cause and that show as soon as the forge has the new head.
+func (k *Desk) excuse(ctx context.Context, r *queue.Request, p *forge.Pull, blocks []forge.Block) ([]forge.Block, error) {
+	const resetting = 10 * time.Second
+	known, followed := *r.Pull, p.Head == r.Pull.Rewrites[len(r.Pull.Rewrites)-1]
+	if followed && known.ExcusesUntil.IsZero() {
+		known.ExcusesUntil = time.Now().Add(resetting)
+	}
+	var left []forge.Block
+	for _, b := range blocks {
+		switch {
+		case !b.ResetByPush:
+			left = append(left, b)
+		case slices.Contains(known.Excused, b.Text) || followed && b.Passing:
+		case time.Now().Before(known.ExcusesUntil):
+			known.Excused = append(slices.Clip(known.Excused), b.Text)
+		default:
+			// Until the forge shows the rewrite, the block may yet prove to be its doing.
+			b.Passing = b.Passing || known.ExcusesUntil.IsZero()
+			left = append(left, b)
+		}
+	}
+	if known.ExcusesUntil.Equal(r.Pull.ExcusesUntil) && len(known.Excused) == len(r.Pull.Excused) {
+		return left, nil
+	}
+	return left, k.editPull(ctx, r.Number, func(pull *queue.Pull) { pull.Excused, pull.ExcusesUntil = known.Excused, known.ExcusesUntil })
 }
 
 func (k *Desk) request(ctx context.Context, n queue.RequestNumber) (queue.Request, error) {

@@ -88,8 +88,8 @@ func (k *Desk) tellThread(ctx context.Context, t *queue.Thread, news map[queue.R
 }
 
 func (k *Desk) reply(ctx context.Context, n queue.PullNumber, reply queue.Reply) error {
-	if reply.Unlabel {
-		if err := k.Forge.Edit(ctx, n, forge.Edit{Unlabel: k.Label}); err != nil {
+	if reply.Unlabel != "" {
+		if err := k.Forge.Edit(ctx, n, forge.Edit{Unlabel: forge.Label(reply.Unlabel)}); err != nil {
 			return err
 		}
 	}

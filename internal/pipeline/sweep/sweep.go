@@ -78,22 +78,31 @@ func Run(ctx context.Context, q *pipeline.Queue, engine *consumer.Engine, interv
 		case <-tidies.C:
 			err = tidy(ctx, q)
 		case <-sweeps.C:
-			var busy bool
-			if !q.Topics.Leads(q.Name) {
-				continue
-			}
-			if busy, err = storage.Read(ctx, q.Store, hasWork); busy {
-				q.Wake(ctx, pipeline.Sweep)
-				// Not in Process, which an outage may hold up: that is just when a queue stalls.
-				err = errors.Join(engine.Reissue(ctx, q.Name, overdue), watchForStall(ctx, q))
-			} else if busy, err = storage.Read(ctx, q.Store, (*storage.Tx).HasMessages); busy {
-				err = engine.Reissue(ctx, q.Name, overdue)
+			if q.Topics.Leads(q.Name) {
+				err = prompt(ctx, q, engine)
 			}
 		}
 		if err != nil && ctx.Err() == nil {
 			q.Logger.Warn("the sweep failed", "error", err)
 		}
 	}
+}
+
+// prompt wakes a queue that has work, and sends again the messages that are overdue.
+func prompt(ctx context.Context, q *pipeline.Queue, engine *consumer.Engine) error {
+	busy, err := storage.Read(ctx, q.Store, hasWork)
+	if err != nil {
+		return err
+	}
+	if busy {
+		q.Wake(ctx, pipeline.Sweep)
+		// Not in Process, which an outage may hold up: that is just when a queue stalls.
+		return errors.Join(engine.Reissue(ctx, q.Name, overdue), watchForStall(ctx, q))
+	}
+	if waiting, err := storage.Read(ctx, q.Store, (*storage.Tx).HasMessages); err != nil || !waiting {
+		return err
+	}
+	return engine.Reissue(ctx, q.Name, overdue)
 }
 
 func hasWork(tx *storage.Tx) (bool, error) {
