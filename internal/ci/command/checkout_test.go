@@ -51,9 +51,9 @@ func TestWreckedCheckoutIsMadeAnew(t *testing.T) {
 func TestCheckoutFollowsTheCommit(t *testing.T) {
 	repo := gittest.New(t, gittest.Files{".gitignore": "/cache\n", "a": "one\n", "old": "x", "same": "x"})
 	f := newFixture(t, repo)
-	f.passes("mkdir cache; ln same cache/same")
+	f.passes("mkdir cache; touch -r same cache/same")
 	repo.Commit("Change", gittest.Files{"a": "two\n", "old": gittest.Deleted})
-	f.passes(`pristine; is "$(cat a)" two; gone old; test same -ef cache/same`)
+	f.passes(`pristine; is "$(cat a)" two; gone old; test -f cache/same; is "$(find same -newer cache/same)" ""`)
 	repo.Commit("Change only attributes", gittest.Files{".gitattributes": "a eol=crlf\n"})
 	f.passes(`is "$(tr '\r' R <a)" twoR`)
 }
