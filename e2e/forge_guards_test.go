@@ -51,7 +51,6 @@ func TestForgeABotsLabelLandsNobodyElsesPullRequest(t *testing.T) {
 
 func TestForgeACancelBetweenTwoPollsStopsTheLanding(t *testing.T) {
 	s := onGitHub(t, "poll: 1h")
-	s.useCommand()
 	p := s.ready("a")[0]
 	s.hold("all")
 	s.land(p.n.String())
