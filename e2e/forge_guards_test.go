@@ -51,8 +51,10 @@ func TestForgeABotsLabelLandsNobodyElsesPullRequest(t *testing.T) {
 
 func TestForgeACancelBetweenTwoPollsStopsTheLanding(t *testing.T) {
 	s := onGitHub(t, "poll: 1h")
+	s.useCommand()
 	p := s.ready("a")[0]
 	s.hold("all")
+	s.serve()
 	s.land(p.n.String())
 	s.awaitCheck(p.ref)
 
