@@ -96,7 +96,7 @@ func (k *Desk) concludeLanding(ctx context.Context, r *queue.Request, p *forge.P
 		}
 	}
 	if wanted := k.Delete; stuck != nil || p.Fork || wanted == nil && !p.DeleteBranch || wanted != nil && !*wanted || !r.Owns(p.Head) {
-		return nil
+		return nil //nolint:nilerr // a refusal to retarget is dealt with above, and only keeps the branch
 	}
 	if shared, err := k.shared(ctx, p); err != nil || shared {
 		return err
