@@ -65,6 +65,8 @@ func newFixture(t testing.TB, db *storage.DB) *fixture {
 		f.outcomes = append(f.outcomes, outcome)
 	}
 	f.controller = stage.NewController(quiet, metrics, db.Store, analyzers, f.engine.Registry(), pipeline.DependencyAnalysis, "group")
+	// Only a queue with a leader gets jobs.
+	ok(f.queue.Store.Update(t.Context(), func(tx *storage.Tx) error { return tx.SetLeader(db.Replica) }))
 	return f
 }
 
