@@ -50,6 +50,7 @@ func TestAnInstallationMovesToPostgreSQLAndIsBackedUpFromThere(t *testing.T) {
 
 	w.top["database"] = fmt.Sprintf("%q", database)
 	w.writeConfig()
+	wantText(t, w.do(2, "serve").stderr(), "run `interlock db copy`")
 	w.do(0, "db", "copy")
 	wantText(t, w.do(2, "db", "copy").stderr(), "it must be empty")
 	w.replica()

@@ -171,6 +171,9 @@ func (p *pull) awaitEnd(state forge.PullState) pullRequest {
 	p.s.t.Helper()
 	r := p.await(landed)
 	view := p.awaitView("is no longer open", func(v forgetest.View) bool { return v.State != forge.Open })
+	if view.State != state {
+		view = p.view() // Gitea reads "merged" and "closed" apart, so one that it merges meanwhile seems only closed
+	}
 	wantEqual(p.s.t, "the state of "+p.ref, view.State, state)
 	return r
 }

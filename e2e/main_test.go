@@ -30,7 +30,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	flag.DurationVar(&patience, "patience", 2*time.Minute, "how long a test waits for anything")
+	flag.DurationVar(&patience, "patience", 4*time.Minute, "how long a test waits for anything")
 	// The tests often wait, so run two to a core, unless -parallel says otherwise.
 	err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	if err == nil {

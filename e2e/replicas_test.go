@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/interlock/interlock/internal/gittest"
 	"github.com/interlock/interlock/internal/storage/storagetest"
 )
 
@@ -28,6 +29,15 @@ func (w *world) replica() *server {
 	w.t.Helper()
 	w.top["data"] = fmt.Sprintf("%q", filepath.Join(w.t.TempDir(), "data"))
 	return w.serve()
+}
+
+// replicaWithRelease has a second queue, for the branch release.
+func (w *world) replicaWithRelease() {
+	w.t.Helper()
+	w.top["data"] = fmt.Sprintf("%q", filepath.Join(w.t.TempDir(), "data"))
+	w.writeConfig()
+	must(w.t, os.WriteFile(w.configPath(), fmt.Appendf([]byte(contents(w.configPath())), "  release: {repo: %q, branch: release, poll: 1h, ci: {command: %q}}\n", w.origin.Dir, w.check()), 0o600))
+	w.serveAsWritten()
 }
 
 func (s *server) name() string { return replicaName.FindStringSubmatch(s.stderr())[1] }
@@ -142,14 +152,8 @@ func TestQueuesAreSharedOutAmongTheReplicas(t *testing.T) {
 	w := newCluster(t)
 	w.sound("a")
 	w.origin.Git("branch", "release", "main")
-	start := func() {
-		w.top["data"] = fmt.Sprintf("%q", filepath.Join(t.TempDir(), "data"))
-		w.writeConfig()
-		must(t, os.WriteFile(w.configPath(), fmt.Appendf([]byte(contents(w.configPath())), "  release: {repo: %q, branch: release, ci: {command: 'true'}}\n", w.origin.Dir), 0o600))
-		w.serveAsWritten()
-	}
-	start()
-	start()
+	w.replicaWithRelease()
+	w.replicaWithRelease()
 
 	eventually(t, "each leads one", func() bool {
 		var queues []struct{ Leader string }
@@ -159,6 +163,54 @@ func TestQueuesAreSharedOutAmongTheReplicas(t *testing.T) {
 	for _, name := range []string{"main", "release"} {
 		w.do(0, "land", "--wait", "--queue", name, "a")
 	}
+}
+
+func TestAFreeSlotGoesToTheQueueThatHasWaitedLongest(t *testing.T) {
+	w := newWorld(t, byServe, "conflicts: file")
+	w.top["slots"] = "1"
+	w.sound("first", "waiting", "late")
+	w.origin.Git("branch", "release", "main")
+	w.replicaWithRelease()
+	w.hold("first")
+	w.land("--queue", "main", "first")
+	w.awaitCheck("first")
+	w.land("--queue", "release", "waiting")
+	w.awaitMessage("release/1", "with room")
+	w.land("--queue", "main", "late")
+	w.awaitMessage("main/2", "with room")
+
+	w.release("first")
+
+	w.want(outcomes{"first": landed, "waiting": landed, "late": landed})
+	wantEqual(t, "the second check", w.checks()[1].refs[0], "waiting")
+}
+
+func TestAChangeTooLargeToPassOnIsBuiltByTheLeader(t *testing.T) {
+	w := newCluster(t, "conflicts: file")
+	w.env = []string{"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.compression", "GIT_CONFIG_VALUE_0=0"}
+	leader, _ := w.replica(), w.replica()
+	w.sound("small")
+	w.branch("large", "main", files{"large.bin": strings.Repeat("0", 33<<20)})
+	w.hold("small")
+	w.land("small")
+	w.awaitCheck("small")
+
+	w.begin("large").want(outcomes{"large": landed})
+
+	wantText(t, w.do(0, "why", "--json", "2").stdout(), leader.name())
+}
+
+func TestAReplicaThatDoesNotLeadKeepsUpWithTheTrunk(t *testing.T) {
+	w := newCluster(t)
+	w.top["keep_logs"] = "300ms" // which is also how often it tidies
+	w.replica()
+	w.replica()
+	mirror := &gittest.Repo{T: t, Dir: filepath.Join(strings.Trim(w.top["data"], `"`), "queues", "main", "mirror.git")}
+	w.sound("a")
+
+	tip := w.begin("a").want(outcomes{"a": landed})["a"].Commit
+
+	eventually(t, "its mirror has the tip", func() bool { return strings.Contains(mirror.Git("for-each-ref"), string(tip)) })
 }
 
 func TestOldLogsAreDeleted(t *testing.T) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"reflect"
 
@@ -42,14 +41,11 @@ func overrideConflicts(file, flag conflict.Spec) conflict.Spec {
 // withAnalyzer lends an analyzer, and a temporary mirror that has some commits. It changes nothing in the repository.
 func withAnalyzer(ctx context.Context, spec conflict.Spec, remote git.Remote, commits []queue.Commit, secrets []string,
 	use func(*git.Mirror, *conflict.Analyzer) error) (err error) {
-	dir, err := os.MkdirTemp("", "interlock-")
+	dir, err := command.TempDir()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, command.RemoveAll(dir)) }()
-	if dir, err = filepath.Abs(dir); err != nil {
-		return err
-	}
 	mirror, err := git.Open(ctx, git.Options{Dir: filepath.Join(dir, "mirror.git"), Remote: remote, Sample: commits[0], Borrow: true})
 	if err == nil {
 		err = mirror.Fetch(ctx, commits...)

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -62,14 +61,11 @@ func (p *pile) land(ctx context.Context) (err error) {
 
 	out, started := prose(p.asJSON), time.Now()
 	p.announce(out)
-	dir, err := os.MkdirTemp("", "interlock-")
+	dir, err := command.TempDir()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, command.RemoveAll(dir)) }()
-	if dir, err = filepath.Abs(dir); err != nil {
-		return err
-	}
 	name := cmp.Or(p.name, nameFor(p.settings.Branch))
 	s, err := server.Open(ctx, server.Options{Logger: slog.New(slog.DiscardHandler), OneShot: true, Secrets: p.file.SecretVariables(),
 		Config: &config.Config{Data: dir, Queues: map[queue.Name]config.Queue{name: p.settings}}})

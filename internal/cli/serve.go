@@ -18,6 +18,7 @@ import (
 	"github.com/interlock/interlock/internal/config"
 	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/server"
+	"github.com/interlock/interlock/internal/storage"
 )
 
 func serveCommand() *cobra.Command {
@@ -89,7 +90,7 @@ func serve(ctx context.Context, path string, logger *slog.Logger) error {
 			return s.Close()
 		case <-s.Deposed():
 		}
-		logger.Warn("the other replicas took this one for dead; it stops its checks, and joins them again", "replica", s.Replica())
+		logger.Warn("this replica stops its checks, and joins the others again", "replica", s.Replica(), "error", storage.ErrDeposed)
 		handler.Store(new(http.Handler(http.HandlerFunc(rejoining))))
 		if err := s.Close(); err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 	"github.com/charmbracelet/x/term"
 
 	"github.com/interlock/interlock/internal/printable"
-	"github.com/interlock/interlock/internal/queue"
 	"github.com/interlock/interlock/internal/report"
 )
 
@@ -67,20 +66,9 @@ func newRows(out *os.File, requests []report.Request, showIDs bool) rows {
 
 var stateColours = map[string]ansi.BasicColor{"landed": ansi.Green, "would land": ansi.Green, "rejected": ansi.Red, "testing": ansi.Cyan, "landing": ansi.Cyan, "cancelled": ansi.Yellow}
 
-// word is a request's state, except where "landed" would mislead.
-func word(r *report.Request) string {
-	switch {
-	case r.Reason == queue.AlreadyApplied:
-		return "no change"
-	case r.DryRun:
-		return "would land"
-	}
-	return string(r.State)
-}
-
 func (l rows) line(r *report.Request) string {
-	state := fmt.Sprintf("%-10s", word(r))
-	if colour, ok := stateColours[word(r)]; ok && l.coloured {
+	state := fmt.Sprintf("%-10s", r.Word())
+	if colour, ok := stateColours[r.Word()]; ok && l.coloured {
 		state = ansi.Style{}.ForegroundColor(colour).Styled(state)
 	}
 	id, sentence := "", r.Sentence()

@@ -58,7 +58,7 @@ func explain(ctx context.Context, service api.Service, name string) (report.Why,
 func describeWhy(why *report.Why) string {
 	var text strings.Builder
 	r := &why.Request
-	fmt.Fprintf(&text, "%s  %s\n%s: %s.\n", r.ID, title(r), word(r), r.Sentence())
+	fmt.Fprintf(&text, "%s  %s\n%s: %s.\n", r.ID, title(r), r.Word(), r.Sentence())
 	if r.Estimate != "" {
 		fmt.Fprintf(&text, "It should land %s.\n", r.Estimate)
 	}

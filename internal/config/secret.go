@@ -48,7 +48,7 @@ func (s Secret) Read(what string) (string, error) {
 func (c *Config) SecretVariables() []string {
 	var secrets []Secret
 	if c.Database != "" {
-		secrets = append(secrets, Secret{Env: "PGPASSWORD"})
+		secrets = append(secrets, Secret{Env: "PGPASSWORD"}, Secret{Env: "PGPASSFILE"}, Secret{Env: "PGSSLPASSWORD"})
 	}
 	for _, t := range c.Tokens {
 		secrets = append(secrets, t.Secret)

@@ -48,9 +48,12 @@ func (e *Engine) lookAround(ctx context.Context, before map[queue.ReplicaID]puls
 	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
 	defer cancel()
 	if err := e.db.Beat(ctx); err != nil {
-		return nil, err
+		return before, err
 	}
 	replicas, err := e.db.Replicas(ctx)
+	if err != nil {
+		return before, err
+	}
 	now := map[queue.ReplicaID]pulse{}
 	for _, r := range replicas {
 		p := pulse{beats: r.Beats}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -77,14 +76,11 @@ func (d *Doctor) Examine(ctx context.Context, names []queue.Name) (err error) {
 		v.check(storage.PingPostgreSQL(ctx, d.Config.Database), "The database answers.", "Check database: in the config, and PGPASSWORD.")
 	}
 
-	dir, err := os.MkdirTemp("", "interlock-")
+	dir, err := command.TempDir()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, command.RemoveAll(dir)) }()
-	if dir, err = filepath.Abs(dir); err != nil {
-		return err
-	}
 	for _, name := range names {
 		v := visit{Doctor: d, name: name, settings: d.Config.Queues[name], dir: filepath.Join(dir, string(name))}
 		if v.connect() && v.examineRepository(ctx) && v.examineForge(ctx) && d.CI {

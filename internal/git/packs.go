@@ -11,7 +11,11 @@ import (
 // Shelf gives the packs that any replica has made of some commits.
 type Shelf func(ctx context.Context, commits []queue.Commit) ([]queue.Pack, error)
 
-// Pack makes a composed commit fit to put on the shelf; nil if the mirror has none, and so no peers.
+// largestPack bounds what is held in memory, and then written under the queue's lock.
+const largestPack = 32 << 20
+
+// Pack makes a composed commit fit to put on the shelf. It is nil if the commit is its base, if it
+// is too large, or if the mirror has no shelf, and so no peers.
 func (m *Mirror) Pack(ctx context.Context, commit, base queue.Commit) (*queue.Pack, error) {
 	if m.shelf == nil || commit == base {
 		return nil, nil
@@ -19,11 +23,24 @@ func (m *Mirror) Pack(ctx context.Context, commit, base queue.Commit) (*queue.Pa
 	if err := m.Fetch(ctx, base); err != nil {
 		return nil, err
 	}
-	var data bytes.Buffer
+	var pack packBuffer
 	cmd := m.command(ctx, "pack-objects", "--quiet", "--revs", "--stdout")
-	cmd.Stdin, cmd.Stdout = bytes.NewReader([]byte(commit+"\n^"+base+"\n")), &data
+	cmd.Stdin, cmd.Stdout = bytes.NewReader([]byte(commit+"\n^"+base+"\n")), &pack
 	err := execute(cmd)
-	return &queue.Pack{Commit: commit, Base: base, Data: data.Bytes()}, err
+	if len(pack) > largestPack {
+		return nil, nil
+	}
+	return &queue.Pack{Commit: commit, Base: base, Data: pack}, err
+}
+
+// packBuffer stops its writer once it is too large.
+type packBuffer []byte
+
+func (b *packBuffer) Write(p []byte) (int, error) {
+	if *b = append(*b, p...); len(*b) > largestPack {
+		return len(p), bytes.ErrTooLarge
+	}
+	return len(p), nil
 }
 
 // Recover makes sure that the mirror has a commit that was composed, here or by another replica.

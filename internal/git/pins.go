@@ -77,8 +77,9 @@ func (m *Mirror) Tidy(ctx context.Context, keep []queue.Commit) error {
 	m.fetching.Lock()
 	defer m.fetching.Unlock()
 	var deletions strings.Builder
+	keep = slices.Sorted(slices.Values(keep))
 	for id := range m.pins.clear() {
-		if slices.Contains(keep, id) {
+		if _, kept := slices.BinarySearch(keep, id); kept {
 			m.pins.put(id, true)
 		} else {
 			fmt.Fprintf(&deletions, "delete %s%s\n", pinPrefix, id)

@@ -61,6 +61,17 @@ type Pull struct {
 	Title  string           `json:"title"`
 }
 
+// Word is the request's state, except where "landed" would mislead.
+func (r *Request) Word() string {
+	switch {
+	case r.Reason == queue.AlreadyApplied:
+		return "no change"
+	case r.DryRun:
+		return "would land"
+	}
+	return string(r.State)
+}
+
 // Sentence is the first line of the message.
 func (r *Request) Sentence() string {
 	sentence, _, _ := strings.Cut(r.Message, "\n")

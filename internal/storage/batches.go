@@ -99,6 +99,7 @@ func (tx *Tx) RequestsOf(ids ...queue.BatchID) ([]queue.Request, error) {
 
 // Built picks the batches that a build has taken to CI.
 func (tx *Tx) Built(ids []queue.BatchID) ([]queue.BatchID, error) {
-	return list(tx, itself[queue.BatchID], `SELECT id FROM batches WHERE queue = $1 AND id IN `+set(ids)+` AND EXISTS (SELECT 1 FROM builds
-		WHERE queue = $1 AND commit_id <> '' AND builds.id IN (SELECT build FROM batch_builds WHERE queue = $1 AND batch = batches.id)) ORDER BY id + 0`)
+	// As a join, PostgreSQL walks every build there has been.
+	return list(tx, itself[queue.BatchID], `SELECT DISTINCT batch FROM batch_builds WHERE queue = $1 AND batch IN `+set(ids)+`
+		AND (SELECT commit_id FROM builds WHERE queue = $1 AND id = batch_builds.build) <> '' ORDER BY batch`)
 }

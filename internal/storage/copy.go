@@ -23,7 +23,7 @@ func (p Place) open(ctx context.Context) (*DB, error) {
 	if p.isPostgreSQL() {
 		return connectPostgreSQL(ctx, string(p))
 	}
-	return connectSQLite(string(p), Durable)
+	return connectSQLite(string(p), Durable, rollback)
 }
 
 // Copy puts all that one database holds, as of one moment, into an empty one, and counts the

@@ -4,7 +4,6 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -13,9 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the "sqlite" driver
 
@@ -44,6 +41,8 @@ type DB struct {
 	// members is for heartbeats, which must not wait behind transactions that wait for a dead replica's lock.
 	members *sql.DB
 	joined  atomic.Bool
+	// patience is how long a replica waits for PostgreSQL to say anything.
+	patience time.Duration
 }
 
 // Durability says whether a commit must survive the machine losing power.
@@ -55,9 +54,18 @@ const (
 	Temporary Durability = "OFF"
 )
 
+// journal is how SQLite makes a commit atomic.
+type journal string
+
+const (
+	// writeAhead lets others read meanwhile. But even to read such a file, they must be able to write beside it.
+	writeAhead journal = "WAL"
+	rollback   journal = "DELETE"
+)
+
 // OpenSQLite opens and migrates a file, which the caller alone must own.
 func OpenSQLite(ctx context.Context, path string, durability Durability) (*DB, error) {
-	db, err := connectSQLite(path, durability)
+	db, err := connectSQLite(path, durability, writeAhead)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +75,7 @@ func OpenSQLite(ctx context.Context, path string, durability Durability) (*DB, e
 	return db, nil
 }
 
-func connectSQLite(path string, durability Durability) (*DB, error) {
+func connectSQLite(path string, durability Durability, mode journal) (*DB, error) {
 	open := func(connections int, options url.Values) (*sql.DB, error) {
 		options.Add("_pragma", "busy_timeout(10000)")
 		pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
@@ -78,7 +86,7 @@ func connectSQLite(path string, durability Durability) (*DB, error) {
 		return pool, err
 	}
 	// SQLite has one writer at a time, and waiting for a connection is fairer than for its lock.
-	writer, err := open(1, url.Values{"_txlock": {"immediate"}, "_pragma": {"journal_mode(WAL)", "synchronous(" + string(durability) + ")"}})
+	writer, err := open(1, url.Values{"_txlock": {"immediate"}, "_pragma": {"journal_mode(" + string(mode) + ")", "synchronous(" + string(durability) + ")"}})
 	if err != nil {
 		return nil, err
 	}
@@ -87,49 +95,6 @@ func connectSQLite(path string, durability Durability) (*DB, error) {
 		return nil, errors.Join(err, writer.Close())
 	}
 	return &DB{Dialect: SQLite, Replica: newReplicaID(), Writer: writer, reader: reader, members: writer}, nil
-}
-
-// OpenPostgreSQL opens and migrates a database, which any number of replicas may share.
-func OpenPostgreSQL(ctx context.Context, address string) (*DB, error) {
-	db, err := connectPostgreSQL(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	if err := db.migrate(ctx, Format); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the database: %w", err), db.Close())
-	}
-	return db, nil
-}
-
-func connectPostgreSQL(ctx context.Context, address string) (*DB, error) {
-	settings, err := pgxpool.ParseConfig(address)
-	if err != nil {
-		return nil, fmt.Errorf("open the database: %w", err)
-	}
-	db := &DB{Dialect: PostgreSQL, Replica: newReplicaID()}
-	settings.ConnConfig.RuntimeParams["application_name"] = connectionName(db.Replica)
-	// A replica that stops in mid-transaction before it has joined, or after it was deposed, is nobody's to cut off.
-	settings.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "25s"
-	settings.ConnConfig.ConnectTimeout = cmp.Or(settings.ConnConfig.ConnectTimeout, 10*time.Second)
-	open := func(connections int) *sql.DB {
-		pool := stdlib.OpenDB(*settings.ConnConfig)
-		pool.SetMaxOpenConns(connections)
-		pool.SetMaxIdleConns(connections)
-		return pool
-	}
-	db.Writer, db.reader, db.members = open(10), open(6), open(2)
-	settings.MaxConns = 1
-	db.Listener, err = pgxpool.NewWithConfig(ctx, settings)
-	return db, err
-}
-
-// PingPostgreSQL checks that a database can be reached. It changes nothing, and takes no lock.
-func PingPostgreSQL(ctx context.Context, address string) error {
-	conn, err := pgx.Connect(ctx, address)
-	if err != nil {
-		return err
-	}
-	return conn.Close(ctx)
 }
 
 // Close closes the database.

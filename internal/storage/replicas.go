@@ -12,14 +12,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/interlock/interlock/internal/queue"
 )
 
-// ErrDeposed is the answer to every write of a replica that the others have taken for dead.
-var ErrDeposed = errors.New("this replica was silent for too long, and the others have taken over its work")
+// ErrDeposed is the answer to every write of a replica that the others have taken for dead, or have left behind by a migration.
+var ErrDeposed = errors.New("the other replicas have taken over this one's work: it was silent for too long, or they have a newer data format")
 
 // IsOutage reports whether an error only means that the database cannot be used for now. A write may have been made all the same.
 func IsOutage(err error) bool {
@@ -56,9 +57,12 @@ func (db *DB) Join(ctx context.Context, queues []queue.Name, slots int) error {
 	return err
 }
 
+// isMember picks a replica's row, unless another has migrated the database beyond the format that it knows.
+const isMember = `id = $1 AND (SELECT MAX(version_id) FROM goose_db_version) <= $2`
+
 // Beat shows that this replica is alive.
 func (db *DB) Beat(ctx context.Context) error {
-	err := db.members.QueryRowContext(ctx, `UPDATE replicas SET beats = beats + 1 WHERE id = $1 RETURNING 1`, db.Replica).Scan(new(int))
+	err := db.members.QueryRowContext(ctx, `UPDATE replicas SET beats = beats + 1 WHERE `+isMember+` RETURNING 1`, db.Replica, Format).Scan(new(int))
 	if errors.Is(err, sql.ErrNoRows) {
 		return ErrDeposed
 	}
@@ -121,4 +125,11 @@ func (tx *Tx) BuildsOn(id queue.ReplicaID, exact bool) (int, error) {
 		}
 	}
 	return first(scan(tx.ctx, tx.SQL, itself[int], `SELECT COUNT(*) FROM builds WHERE replica = $1 AND state IN ('running', 'stopping')`, id))
+}
+
+// WaitingBefore names the queue of each build of the other queues that has been waiting to start since before
+// a time, oldest first. It leaves out the queues in which the stage that starts builds is failing.
+func (tx *Tx) WaitingBefore(at time.Time, stage Topic) ([]queue.Name, error) {
+	return list(tx, itself[queue.Name], `SELECT queue FROM builds WHERE replica = '' AND state = 'starting' AND queue <> $1 AND started_at < $2
+		AND NOT EXISTS (SELECT 1 FROM messages WHERE queue = builds.queue AND topic = $3 AND error <> '') ORDER BY started_at`, timeColumn{&at}, stage)
 }

@@ -23,7 +23,7 @@ var requests = table[queue.Request, queue.RequestNumber]{
 const (
 	live = "phase IN ('waiting', 'accepted', 'validated', 'claimed')"
 	// alsoLive says the same, but leaves the choice of index to the rest of the condition.
-	alsoLive = "ended_at = 0"
+	alsoLive = "ended_at + 0 = 0"
 )
 
 // LastRequest is the number of the latest request; 0 if there is none.

@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -149,10 +150,56 @@ func TestANewerFormatIsRefusedOnPostgreSQL(t *testing.T) {
 	address := storagetest.PostgreSQL(t)
 	db := must(storage.OpenPostgreSQL(t.Context(), address))
 	defer db.Close()
+	ok(db.Join(t.Context(), nil, 0))
 	must(db.Writer.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`))
 	if _, err := storage.OpenPostgreSQL(t.Context(), address); !strings.Contains(fmt.Sprint(err), "format 9999") {
 		t.Errorf("got %v", err)
 	}
+	// Nor can a replica that was running already go on.
+	same(t, db.Beat(t.Context()), storage.ErrDeposed)
+	same(t, db.Store("q").Update(t.Context(), func(*storage.Tx) error { return nil }), storage.ErrDeposed)
+}
+
+func TestADatabaseThatGoesSilentIsAnOutage(t *testing.T) {
+	db := storagetest.Open(t, storage.PostgreSQL)
+	db.SetPatience(2 * time.Second)
+	ok(db.Join(t.Context(), nil, 0))
+
+	err := db.Store("q").View(t.Context(), func(tx *storage.Tx) error {
+		_, err := tx.SQL.ExecContext(tx.Context(), `SELECT pg_sleep(60)`)
+		return err
+	})
+
+	if !storage.IsOutage(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestACopyCanBeReadWithoutWritingBesideIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	ok(must(storage.OpenSQLite(t.Context(), path, storage.Temporary)).Close())
+
+	must(storage.Copy(t.Context(), storage.Place(path), storage.Place(path+".copy")))
+
+	copied := must(sql.Open("sqlite", path+".copy"))
+	defer copied.Close()
+	var mode string
+	ok(copied.QueryRow(`PRAGMA journal_mode`).Scan(&mode))
+	same(t, mode, "delete")
+}
+
+func TestBuiltIsWhatReachedCI(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, db *storage.DB) {
+		update(t, db.Store("q"), func(tx *storage.Tx) {
+			for range 4 {
+				must(tx.MintBatch(nil))
+			}
+			ok(tx.AddBuild(&queue.Build{Batches: []queue.BatchID{2, 3}}))
+			ok(tx.AddBuild(&queue.Build{Batches: []queue.BatchID{3, 1, 4}, Commit: "c"}))
+			ok(tx.AddBuild(&queue.Build{Batches: []queue.BatchID{1}, Commit: "d"}))
+			same(t, must(tx.Built([]queue.BatchID{1, 2, 3})), []queue.BatchID{1, 3})
+		})
+	})
 }
 
 func TestADeposedReplicaLosesItsLockAndCanWriteNothing(t *testing.T) {

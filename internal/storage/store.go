@@ -41,7 +41,7 @@ func (s Store) lock(tx *Tx) (err error) {
 		return err
 	}
 	// Asked with the lock held, so that nothing a deposed replica decides can follow its successor's first decision.
-	alive, err := scan(tx.ctx, tx.SQL, itself[int], `SELECT 1 FROM replicas WHERE id = $1`, s.db.Replica)
+	alive, err := scan(tx.ctx, tx.SQL, itself[int], `SELECT 1 FROM replicas WHERE `+isMember, s.db.Replica, Format)
 	if err == nil && len(alive) == 0 {
 		return ErrDeposed
 	}

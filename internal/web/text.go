@@ -20,7 +20,6 @@ var functions = template.FuncMap{
 	"span":       span,
 	"percent":    func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) },
 	"number":     number,
-	"word":       word,
 	"result":     func(s queue.BuildState) string { return strings.ReplaceAll(string(s), "_", " ") },
 	"holds":      holds,
 	"firstLine":  func(message string) string { line, _, _ := strings.Cut(message, "\n"); return line },
@@ -74,17 +73,6 @@ func span(seconds float64) string {
 func number(id queue.RequestID) queue.RequestNumber {
 	_, n, _ := id.Split() // the service gives only sound ids
 	return n
-}
-
-// word is a request's state, except where "landed" would mislead.
-func word(r *report.Request) string {
-	switch {
-	case r.Reason == queue.AlreadyApplied:
-		return "no change"
-	case r.DryRun:
-		return "would land"
-	}
-	return string(r.State)
 }
 
 // holds names what a build holds, in a few words.

@@ -36,6 +36,15 @@ func unlock(dir string) (changed bool) {
 	return changed
 }
 
+// TempDir makes a directory for mirrors and checkouts. Its path is absolute, since git runs elsewhere.
+func TempDir() (string, error) {
+	parent, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "interlock-")
+}
+
 // RemoveAll removes a directory that holds checkouts, whatever the checks left read-only.
 func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {

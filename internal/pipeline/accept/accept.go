@@ -99,42 +99,47 @@ func Land(ctx context.Context, q *pipeline.Queue, ask Ask) ([]queue.RequestNumbe
 	}
 	var numbers []queue.RequestNumber
 	err = q.Decide(ctx, func(d pipeline.Decision) error {
-		if err := retireOldHeads(d, pins); err != nil {
+		fresh, err := retireOldHeads(d, pins)
+		if err == nil {
+			err = CheckDepth(d, fresh)
+		}
+		if err == nil {
+			numbers, err = store(d, pins, ask)
+		}
+		if err != nil {
 			return err
 		}
-		if numbers, err = store(d, pins, ask); err != nil {
-			return err
-		}
-		return cmp.Or(CheckDepth(d), d.Signal(pipeline.Validate))
+		return d.Signal(pipeline.Validate)
 	})
 	return numbers, err
 }
 
-// CheckDepth refuses a decision that has left the queue with too many requests.
-func CheckDepth(d pipeline.Decision) error {
-	full, err := d.HasMoreLive(queue.MaxLive)
+// CheckDepth refuses a decision that leaves the queue with too many requests, once some more are added.
+func CheckDepth(d pipeline.Decision, more int) error {
+	full, err := d.HasMoreLive(queue.MaxLive - more)
 	if full {
 		return RefusedError{fmt.Errorf("the queue %s is full: it can hold %d requests; ask again once some have ended", d.Queue, queue.MaxLive)}
 	}
 	return err
 }
 
-func retireOldHeads(d pipeline.Decision, pins []git.Pin) error {
+// retireOldHeads ends the requests for other heads of the same refs, and counts the pins that have no request.
+func retireOldHeads(d pipeline.Decision, pins []git.Pin) (fresh int, _ error) {
+	fresh = len(pins)
 	for _, pin := range pins {
 		live, err := d.LiveRequestsFor(pin.FullRef, pin.Head)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		for _, r := range live {
 			if r.Head == pin.Head {
-				continue
-			}
-			if err := d.Drop(queue.Rejected, pipeline.HeadMoved(&r, pin.Head), r.Number); err != nil && !errors.Is(err, pipeline.ErrTooLate) {
-				return err
+				fresh--
+			} else if err := d.Drop(queue.Rejected, pipeline.HeadMoved(&r, pin.Head), r.Number); err != nil && !errors.Is(err, pipeline.ErrTooLate) {
+				return 0, err
 			}
 		}
 	}
-	return nil
+	return fresh, nil
 }
 
 func store(d pipeline.Decision, pins []git.Pin, ask Ask) ([]queue.RequestNumber, error) {

@@ -117,8 +117,12 @@ func (a *Agent) begin(ctx context.Context, b *queue.Build) (*ending, error) {
 	for _, r := range requests {
 		check.Refs = append(check.Refs, r.Ref)
 	}
-	// One with no pack is the trunk itself, or is on its branch already.
-	found, err := a.q.Mirror.Recover(ctx, b.Commit)
+	// A trunk commit is always fetched, since an interrupted fetch may have left a part of it.
+	found := false
+	if !b.OfTrunk() {
+		found, err = a.q.Mirror.Recover(ctx, b.Commit)
+	}
+	// One that is not found is the trunk itself, or is on its branch already.
 	if err == nil && !found && (!resumes || b.OfTrunk()) {
 		err = a.q.Mirror.Fetch(ctx, b.Commit)
 	}

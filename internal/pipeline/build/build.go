@@ -39,38 +39,44 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	if err != nil || len(active) == 0 {
 		return err
 	}
-	var next queue.BuildID
+	var next *queue.Build
+	var room placement
 	err = q.Decide(ctx, func(d pipeline.Decision) (err error) {
-		next, err = oversee(d, q)
+		if next, err = oversee(d, q); err == nil && next != nil {
+			room, err = place(d, q, next, true)
+		}
 		return err
 	})
-	if err != nil || next == 0 {
+	if err != nil || room.replica == "" {
+		if other := c.queues[room.yields]; other != nil {
+			other.Wake(ctx, pipeline.Build)
+		}
 		return err
 	}
-	err = start(ctx, q, next)
+	err = start(ctx, q, next.ID)
 	if err == nil || ctx.Err() != nil || errors.As(err, new(*git.UnreachableError)) || !errors.As(err, new(*git.Error)) {
 		return err
 	}
 	return q.Decide(ctx, func(d pipeline.Decision) error {
-		return record(d, q, ending{build: next, Result: noVerdict("it could not be composed: " + err.Error()), fault: true})
+		return record(d, q, ending{build: next.ID, Result: noVerdict("it could not be composed: " + err.Error()), fault: true})
 	})
 }
 
-// oversee returns the next build to start; 0 if there is none, or no replica has room for it.
-func oversee(d pipeline.Decision, q *pipeline.Queue) (next queue.BuildID, _ error) {
+// oversee returns the next build to start; nil if there is none.
+func oversee(d pipeline.Decision, q *pipeline.Queue) (next *queue.Build, _ error) {
 	active, err := d.ActiveBuilds()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	replicas, err := d.Replicas()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	var running []queue.ReplicaID
 	for _, b := range slices.Backward(active) {
 		switch {
 		case b.State == queue.BuildStarting:
-			next = b.ID
+			next = &b
 		case slices.ContainsFunc(replicas, func(r queue.Replica) bool { return r.ID == b.Replica }):
 			running = append(running, b.Replica)
 		case b.Commit != "" && q.Runner.Resumes():
@@ -83,48 +89,5 @@ func oversee(d pipeline.Decision, q *pipeline.Queue) (next queue.BuildID, _ erro
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(running))) {
 		err = errors.Join(err, d.Topics.Nudge(d.Tx, id))
 	}
-	if err != nil || next == 0 {
-		return 0, err
-	}
-	if id, err := place(d, q); err != nil || id == "" {
-		return 0, err
-	}
-	return next, nil
-}
-
-// place picks the replica with most room for a check; none if all are full.
-func place(d pipeline.Decision, q *pipeline.Queue) (best queue.ReplicaID, _ error) {
-	if q.Runner.Resumes() {
-		return d.Leader, nil // a forge's CI takes no room
-	}
-	replicas, err := d.Replicas()
-	if err != nil {
-		return "", err
-	}
-	state, err := d.State()
-	if err != nil {
-		return "", err
-	}
-	const shunned = 1 << 20
-	fewest := 0
-	for _, r := range replicas {
-		if !slices.Contains(r.Queues, q.Name) {
-			continue
-		}
-		busy, err := d.BuildsOn(r.ID, r.Slots > 0)
-		if err != nil {
-			return "", err
-		}
-		if r.Slots > 0 && busy >= r.Slots {
-			continue
-		}
-		// One replica with a full disk must not be given every retry.
-		if r.ID == state.Faults.Replica {
-			busy += shunned
-		}
-		if best == "" || busy < fewest || busy == fewest && r.ID == d.Leader {
-			best, fewest = r.ID, busy
-		}
-	}
-	return best, nil
+	return next, err
 }

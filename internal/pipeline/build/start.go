@@ -78,10 +78,11 @@ func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 		if err != nil || b.State != queue.BuildStarting {
 			return err
 		}
-		if b.Replica, err = place(d, q); err != nil || b.Replica == "" {
+		room, err := place(d, q, &b, pack != nil || commit == trunk.Commit())
+		if err != nil || room.replica == "" {
 			return err
 		}
-		b.State, b.Commit, b.Against = queue.BuildRunning, commit, o.against(q, commit)
+		b.State, b.Replica, b.Commit, b.Against = queue.BuildRunning, room.replica, commit, o.against(q, commit)
 		state, err := d.State()
 		if state.Built++; err != nil {
 			return err

@@ -94,7 +94,7 @@ func (k *Desk) ask(ctx context.Context, ask accept.Ask, stacks [][]forge.Pull, o
 				}
 			}
 		}
-		return cmp.Or(accept.CheckDepth(d), d.Signal(pipeline.Intake))
+		return cmp.Or(accept.CheckDepth(d, 0), d.Signal(pipeline.Intake))
 	})
 	return numbers, err
 }

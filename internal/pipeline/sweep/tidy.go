@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/interlock/interlock/internal/pipeline"
@@ -9,16 +10,34 @@ import (
 	"github.com/interlock/interlock/internal/storage"
 )
 
-// tidy lets go of what nothing needs any more: in this replica's mirror and, if it leads, in the database.
+// tidy lets go of what nothing needs any more. One half may free the room that the other lacks.
 func tidy(ctx context.Context, q *pipeline.Queue) error {
-	keep, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) ([]queue.Commit, error) { return needed(tx, q) })
-	if err == nil {
-		err = q.Mirror.Tidy(ctx, keep)
-	}
-	if err != nil || !q.Topics.Leads(q.Name) {
+	return errors.Join(tidyDatabase(ctx, q), tidyMirror(ctx, q))
+}
+
+func tidyMirror(ctx context.Context, q *pipeline.Queue) error {
+	var state queue.State
+	keep, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) (_ []queue.Commit, err error) {
+		if state, err = tx.State(); err != nil {
+			return nil, err
+		}
+		return needed(tx, q)
+	})
+	if err != nil {
 		return err
 	}
-	err = q.Store.Update(ctx, func(tx *storage.Tx) error {
+	// A replica that does not lead may have none of those. With no ref left, its next fetch would be a whole clone.
+	if err := q.Mirror.Fetch(ctx, state.RemoteTip); err != nil {
+		return err
+	}
+	return q.Mirror.Tidy(ctx, keep)
+}
+
+func tidyDatabase(ctx context.Context, q *pipeline.Queue) error {
+	if !q.Topics.Leads(q.Name) {
+		return nil
+	}
+	err := q.Store.Update(ctx, func(tx *storage.Tx) error {
 		keep, err := needed(tx, q)
 		if err != nil {
 			return err
