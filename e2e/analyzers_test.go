@@ -162,8 +162,9 @@ func TestAnIgnoredDirectPushVoidsNoBuild(t *testing.T) {
 
 // landApart lands a and b on builds of their own, though together they fail if clash is set.
 func landApart(w *world, clash bool) *process {
+	w.mischief = hangTwins("a") + w.mischief
 	if clash {
-		w.mischief = `if [ -e a.txt ] && [ -e b.txt ]; then echo they clash; exit 1; fi`
+		w.mischief += `if [ -e a.txt ] && [ -e b.txt ]; then echo they clash; exit 1; fi`
 	}
 	w.sound("a", "b", "c")
 	w.hold("a")

@@ -23,6 +23,11 @@ for name in all $INTERLOCK_REFS "only-$INTERLOCK_REFS"; do
 done
 `
 
+// hangTwins is mischief by which only the first build can decide a ref. One that is held until it is overdue may get a twin.
+func hangTwins(ref string) string {
+	return `[ "$INTERLOCK_REFS" != ` + ref + ` ] || [ "$INTERLOCK_BUILD" = 1 ] || sleep 600` + "\n"
+}
+
 func (w *world) check() string { return probe + w.mischief + "\n" + w.suite }
 
 func (w *world) signal(name string) string { return filepath.Join(w.signals, name) }

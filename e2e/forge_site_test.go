@@ -52,10 +52,10 @@ func newSite(t *testing.T, host forgetest.Host, settings ...string) *site {
 	w := &world{t: t, mode: byServe, dir: t.TempDir(), tmp: t.TempDir(), signals: t.TempDir(), suite: allTests,
 		clone: &gittest.Repo{T: t, Dir: t.TempDir()}, origin: &gittest.Repo{T: t, Dir: host.Dir()},
 		env:      []string{"FORGE_TOKEN=" + host.Settings().Token, "HOOK_SECRET=" + hookSecret},
-		settings: map[string]string{"poll": "400ms", "ci": "{checks: [ci-ok]}"}}
+		settings: map[string]string{"poll": "600ms", "ci": "{checks: [ci-ok]}"}}
 	w.cwd = w.dir
 	if host.Kind() == forge.Gitea {
-		w.set("poll: 1s") // a real server spends far longer on each call
+		w.set("poll: 1500ms") // a real server spends far longer on each call
 	}
 	w.set(settings...)
 	w.clone.Git("clone", "--quiet", "--template=", host.GitURL(forgetest.Dev), ".")

@@ -31,8 +31,8 @@ var (
 
 func TestMain(m *testing.M) {
 	flag.DurationVar(&patience, "patience", 4*time.Minute, "how long a test waits for anything")
-	// The tests often wait, so run two to a core, unless -parallel says otherwise.
-	err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	// The tests often wait, so run over two to a core, unless -parallel says otherwise.
+	err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)+1))
 	if err == nil {
 		err = buildAndRun(m)
 	}
@@ -71,7 +71,7 @@ func must(t *testing.T, err error) {
 func eventually(t *testing.T, what string, happened func() bool) {
 	t.Helper()
 	// Looking less often as the wait grows keeps a loaded machine from getting slower still.
-	for start := time.Now(); !happened(); time.Sleep(min(20*time.Millisecond+time.Since(start)/8, 250*time.Millisecond)) {
+	for start := time.Now(); !happened(); time.Sleep(min(40*time.Millisecond+time.Since(start)/4, 400*time.Millisecond)) {
 		if time.Since(start) > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}

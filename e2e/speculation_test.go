@@ -86,8 +86,7 @@ func TestStrictOrderKeepsABatchBehindAFlakyDependency(t *testing.T) {
 func TestAnIndependentChangeDoesNotWaitForASlowOne(t *testing.T) {
 	w := newWorld(t, byServe, "conflicts: file")
 	w.sound("slow", "quick")
-	// An overdue build may get a twin, which must not be what lands it.
-	w.mischief = `[ "$INTERLOCK_REFS" != slow ] || [ "$INTERLOCK_BUILD" = 1 ] || sleep 600`
+	w.mischief = hangTwins("slow")
 	w.hold("slow")
 	w.land("slow")
 	first := w.awaitCheck("slow")
