@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -197,4 +199,22 @@ func TestForgeBuildsThatCancelEachOtherAreNamedAndStopped(t *testing.T) {
 			p.awaitMerged()
 		}
 	}, "grouping: false")
+}
+
+func TestForgeItsBuildsTakeNoSlotFromACommand(t *testing.T) {
+	s := onGitHub(t)
+	a := s.ready("a")[0]
+	s.origin.Git("branch", "release", "main")
+	s.ci.hold()
+	s.writeForgeConfig()
+	must(t, os.WriteFile(s.configPath(), fmt.Appendf([]byte(contents(s.configPath())),
+		"  release: {repo: %q, branch: release, dry_run: true, ci: {command: 'true'}}\nslots: 1\n", s.origin.Dir), 0o600))
+	s.serveAsWritten()
+	a.say("/land")
+	s.ci.next("a.txt")
+
+	s.do(0, "land", "--wait", "--queue", "release", "a")
+
+	s.ci.release()
+	a.awaitMerged()
 }

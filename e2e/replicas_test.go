@@ -32,12 +32,21 @@ func (w *world) replica() *server {
 }
 
 // replicaWithRelease has a second queue, for the branch release.
-func (w *world) replicaWithRelease() {
+func (w *world) replicaWithRelease(poll string) {
 	w.t.Helper()
 	w.top["data"] = fmt.Sprintf("%q", filepath.Join(w.t.TempDir(), "data"))
 	w.writeConfig()
-	must(w.t, os.WriteFile(w.configPath(), fmt.Appendf([]byte(contents(w.configPath())), "  release: {repo: %q, branch: release, poll: 1h, ci: {command: %q}}\n", w.origin.Dir, w.check()), 0o600))
+	must(w.t, os.WriteFile(w.configPath(), fmt.Appendf([]byte(contents(w.configPath())), "  release: {repo: %q, branch: release, poll: %s, ci: {command: %q}}\n", w.origin.Dir, poll, w.check()), 0o600))
 	w.serveAsWritten()
+}
+
+func (w *world) awaitLeadersApart() {
+	w.t.Helper()
+	eventually(w.t, "each leads one", func() bool {
+		var queues []struct{ Leader string }
+		w.get("/queues", &queues)
+		return queues[0].Leader != queues[1].Leader
+	})
 }
 
 func (s *server) name() string { return replicaName.FindStringSubmatch(s.stderr())[1] }
@@ -152,14 +161,10 @@ func TestQueuesAreSharedOutAmongTheReplicas(t *testing.T) {
 	w := newCluster(t)
 	w.sound("a")
 	w.origin.Git("branch", "release", "main")
-	w.replicaWithRelease()
-	w.replicaWithRelease()
+	w.replicaWithRelease("1h")
+	w.replicaWithRelease("1h")
 
-	eventually(t, "each leads one", func() bool {
-		var queues []struct{ Leader string }
-		w.get("/queues", &queues)
-		return queues[0].Leader != queues[1].Leader
-	})
+	w.awaitLeadersApart()
 	for _, name := range []string{"main", "release"} {
 		w.do(0, "land", "--wait", "--queue", name, "a")
 	}
@@ -170,7 +175,7 @@ func TestAFreeSlotGoesToTheQueueThatHasWaitedLongest(t *testing.T) {
 	w.top["slots"] = "1"
 	w.sound("first", "waiting", "late")
 	w.origin.Git("branch", "release", "main")
-	w.replicaWithRelease()
+	w.replicaWithRelease("1h")
 	w.hold("first")
 	w.land("--queue", "main", "first")
 	w.awaitCheck("first")
@@ -198,6 +203,31 @@ func TestAChangeTooLargeToPassOnIsBuiltByTheLeader(t *testing.T) {
 	w.begin("large").want(outcomes{"large": landed})
 
 	wantText(t, w.do(0, "why", "--json", "2").stdout(), leader.name())
+}
+
+func TestABuildThatWaitsForTheLeaderLeavesOtherReplicasToTheRest(t *testing.T) {
+	w := newCluster(t, "conflicts: file")
+	w.top["slots"] = "1"
+	w.env = []string{"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.compression", "GIT_CONFIG_VALUE_0=0"}
+	w.origin.Git("branch", "release", "main")
+	w.replicaWithRelease("400ms")
+	w.replicaWithRelease("400ms")
+	w.awaitLeadersApart()
+	w.sound("slow", "later", "other")
+	w.branch("large", "main", files{"large.bin": strings.Repeat("0", 33<<20)})
+	w.hold("slow")
+	w.land("--queue", "main", "slow")
+	w.awaitCheck("slow")
+	w.land("--queue", "main", "large")
+	w.awaitMessage("main/2", "with room")
+
+	w.land("--queue", "release", "other")
+	w.awaitOutcome("release/1", landed)
+	w.land("--queue", "main", "later")
+	w.awaitOutcome("main/3", landed)
+
+	w.release("slow")
+	w.awaitOutcome("main/2", landed)
 }
 
 func TestAReplicaThatDoesNotLeadKeepsUpWithTheTrunk(t *testing.T) {

@@ -116,20 +116,28 @@ func (tx *Tx) SetLeader(id queue.ReplicaID) error {
 	return tx.exec(`UPDATE queues SET leader = $2 WHERE queue = $1`, id)
 }
 
-// BuildsOn counts the builds of every queue that a replica is running. If exact, no other
+// BuildsOn names the queue of each build that a replica is running. If exact, no other
 // transaction that asks so gets its answer before this one has ended.
-func (tx *Tx) BuildsOn(id queue.ReplicaID, exact bool) (int, error) {
+func (tx *Tx) BuildsOn(id queue.ReplicaID, exact bool) ([]queue.Name, error) {
 	if exact && tx.dialect == PostgreSQL {
 		if _, err := tx.SQL.ExecContext(tx.ctx, `SELECT pg_advisory_xact_lock(hashtext('interlock slots ' || current_schema()))`); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
-	return first(scan(tx.ctx, tx.SQL, itself[int], `SELECT COUNT(*) FROM builds WHERE replica = $1 AND state IN ('running', 'stopping')`, id))
+	return scan(tx.ctx, tx.SQL, itself[queue.Name], `SELECT queue FROM builds WHERE replica = $1 AND state IN ('running', 'stopping')`, id)
 }
 
-// WaitingBefore names the queue of each build of the other queues that has been waiting to start since before
-// a time, oldest first. It leaves out the queues in which the stage that starts builds is failing.
-func (tx *Tx) WaitingBefore(at time.Time, stage Topic) ([]queue.Name, error) {
-	return list(tx, itself[queue.Name], `SELECT queue FROM builds WHERE replica = '' AND state = 'starting' AND queue <> $1 AND started_at < $2
-		AND NOT EXISTS (SELECT 1 FROM messages WHERE queue = builds.queue AND topic = $3 AND error <> '') ORDER BY started_at`, timeColumn{&at}, stage)
+// Waiting is a build that is yet to start.
+type Waiting struct {
+	Lead
+	// Portable is false once it is known that only the leader can run it.
+	Portable bool
+}
+
+// WaitingBefore lists the builds of the other queues that have been waiting to start since before a
+// time, oldest first. It leaves out the queues in which the stage that starts builds is failing.
+func (tx *Tx) WaitingBefore(at time.Time, stage Topic) ([]Waiting, error) {
+	return list(tx, func(w *Waiting) values { return values{&w.Queue, &w.Leader, &w.Portable} }, `SELECT q.queue, leader, replica = '' FROM queues q CROSS JOIN builds b
+		WHERE q.queue <> $1 AND b.queue = q.queue AND state = 'starting' AND started_at < $2
+		AND NOT EXISTS (SELECT 1 FROM messages WHERE queue = q.queue AND topic = $3 AND error <> '') ORDER BY started_at`, timeColumn{&at}, stage)
 }

@@ -66,7 +66,7 @@ func (a *Agent) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	own = slices.DeleteFunc(own, func(b queue.Build) bool { return b.Replica != a.replica })
+	own = slices.DeleteFunc(own, func(b queue.Build) bool { return b.Replica != a.replica || b.State == queue.BuildStarting })
 	for id := range a.stored {
 		if !slices.ContainsFunc(own, func(b queue.Build) bool { return b.ID == id }) {
 			a.release(id)

@@ -41,9 +41,15 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	}
 	var next *queue.Build
 	var room placement
-	err = q.Decide(ctx, func(d pipeline.Decision) (err error) {
-		if next, err = oversee(d, q); err == nil && next != nil {
-			room, err = place(d, q, next, true)
+	err = q.Decide(ctx, func(d pipeline.Decision) error {
+		starting, err := oversee(d, q)
+		for i := 0; err == nil && i < len(starting); i++ {
+			next = &starting[i]
+			// One that waits for the leader does not hold up those that can run elsewhere.
+			portable := next.Replica == ""
+			if room, err = c.place(d, q, next, portable); portable || room.replica != "" {
+				break
+			}
 		}
 		return err
 	})
@@ -53,7 +59,7 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 		}
 		return err
 	}
-	err = start(ctx, q, next.ID)
+	err = c.start(ctx, q, next.ID)
 	if err == nil || ctx.Err() != nil || errors.As(err, new(*git.UnreachableError)) || !errors.As(err, new(*git.Error)) {
 		return err
 	}
@@ -62,8 +68,8 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	})
 }
 
-// oversee returns the next build to start; nil if there is none.
-func oversee(d pipeline.Decision, q *pipeline.Queue) (next *queue.Build, _ error) {
+// oversee returns the builds that are yet to start, oldest first.
+func oversee(d pipeline.Decision, q *pipeline.Queue) (starting []queue.Build, _ error) {
 	active, err := d.ActiveBuilds()
 	if err != nil {
 		return nil, err
@@ -73,10 +79,10 @@ func oversee(d pipeline.Decision, q *pipeline.Queue) (next *queue.Build, _ error
 		return nil, err
 	}
 	var running []queue.ReplicaID
-	for _, b := range slices.Backward(active) {
+	for _, b := range active {
 		switch {
 		case b.State == queue.BuildStarting:
-			next = &b
+			starting = append(starting, b)
 		case slices.ContainsFunc(replicas, func(r queue.Replica) bool { return r.ID == b.Replica }):
 			running = append(running, b.Replica)
 		case b.Commit != "" && q.Runner.Resumes():
@@ -89,5 +95,5 @@ func oversee(d pipeline.Decision, q *pipeline.Queue) (next *queue.Build, _ error
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(running))) {
 		err = errors.Join(err, d.Topics.Nudge(d.Tx, id))
 	}
-	return next, err
+	return starting, err
 }

@@ -52,7 +52,7 @@ func readOrder(tx *storage.Tx, id queue.BuildID) (o order, err error) {
 	return o, nil
 }
 
-func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
+func (c *Controller) start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 	o, err := storage.Read(ctx, q.Store, func(tx *storage.Tx) (order, error) { return readOrder(tx, id) })
 	if err != nil {
 		return err
@@ -78,9 +78,14 @@ func start(ctx context.Context, q *pipeline.Queue, id queue.BuildID) error {
 		if err != nil || b.State != queue.BuildStarting {
 			return err
 		}
-		room, err := place(d, q, &b, pack != nil || commit == trunk.Commit())
-		if err != nil || room.replica == "" {
+		portable := pack != nil || commit == trunk.Commit() && (!q.DryRun || commit == o.remoteTip)
+		room, err := c.place(d, q, &b, portable)
+		switch {
+		case err != nil || room.replica == "" && portable:
 			return err
+		case room.replica == "":
+			b.Replica = d.Leader
+			return errors.Join(d.PutBuild(&b), d.Signal(pipeline.Build))
 		}
 		b.State, b.Replica, b.Commit, b.Against = queue.BuildRunning, room.replica, commit, o.against(q, commit)
 		state, err := d.State()
