@@ -94,7 +94,7 @@ func TestWebhooksAreSignedAndOutlastAnOutageAndACrash(t *testing.T) {
 	w.server.kill(theProcess, syscall.SIGKILL)
 	system.down.Store(false)
 	w.serve()
-	wantText(t, system.await(t, "landed"), `"id":"main/1"`, `"ref":"good"`, `"commit":"`+string(w.origin.Rev("main")))
+	wantText(t, system.await(t, "landed"), `"id":"main/1/landed/`, `"id":"main/1"`, `"ref":"good"`, `"commit":"`+string(w.origin.Rev("main")))
 	wantText(t, system.await(t, "rejected"), `"reason":"check_failed"`)
 }
 

@@ -72,6 +72,7 @@ func warnOfRedTrunk(d pipeline.Decision, q *pipeline.Queue, trunk *queue.Trunk) 
 		return err
 	}
 	q.Logger.Warn("the trunk is red", "commit", trunk.Tip().Commit, "build", trunk.LastRedTrunk, "message", text)
-	return q.Announce(d, queue.Event{ID: fmt.Sprint(q.Name, "/build/", trunk.LastRedTrunk), Kind: queue.EventTrunkRed, At: time.Now(),
+	now := time.Now()
+	return q.Announce(d, queue.Event{ID: fmt.Sprint(q.Name, "/build/", trunk.LastRedTrunk, "/", now.UnixMilli()), Kind: queue.EventTrunkRed, At: now,
 		Commit: trunk.Tip().Commit, Text: "The trunk is red: " + text})
 }

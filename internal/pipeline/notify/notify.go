@@ -8,6 +8,7 @@ package notify
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/interlock/interlock/internal/consumer"
@@ -38,7 +39,9 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 	q.Logger.Info("request "+string(r.Phase), "request", q.Name.ID(r.Number), "ref", r.Ref, "reason", r.Reason,
 		"commit", r.Commit, "asked_by", r.Actor, "message", sentence)
 	if kind := queue.EventKind(r.Phase); r.Phase != queue.Cancelled && len(q.Subscribers) > 0 && !q.DryRun {
-		event := queue.Event{ID: string(q.Name.ID(r.Number)), Kind: kind, At: r.EndedAt, Request: r.Number, Commit: r.Commit, Text: describe(q, &r, sentence)}
+		// A number is given out again after a restore, so it is not enough.
+		id := fmt.Sprint(q.Name.ID(r.Number), "/", kind, "/", r.AcceptedAt.UnixMilli())
+		event := queue.Event{ID: id, Kind: kind, At: r.EndedAt, Request: r.Number, Commit: r.Commit, Text: describe(q, &r, sentence)}
 		if err := q.Decide(ctx, func(d pipeline.Decision) error { return q.Announce(d, event) }); err != nil {
 			return err
 		}
