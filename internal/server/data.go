@@ -88,5 +88,5 @@ func (s *Server) refuseUncopied(ctx context.Context) error {
 	if _, missing := os.Stat(path); err != nil || len(leads) > 0 || missing != nil {
 		return err
 	}
-	return fmt.Errorf("the PostgreSQL database is empty, and %s is not in it: run `interlock db copy`, or move that file away to start afresh", path)
+	return fmt.Errorf("the PostgreSQL database is empty, and %s is not in it: run `interlock db copy`, with --from if you have a later backup, or move that file away to start afresh", path)
 }

@@ -64,8 +64,8 @@ func removeUnreachable(d pipeline.Decision) error {
 	return d.SetBatchState(queue.BatchCancelled, slices.DeleteFunc(creating, func(id queue.BatchID) bool { return slices.Contains(expected, int64(id)) })...)
 }
 
-// Run sweeps a queue at an interval until ctx ends. An idle queue is left alone,
-// and so is its remote.
+// Run sweeps a queue at an interval until ctx ends. An idle queue is only tidied,
+// for which its remote is asked only by a replica that lacks the trunk's tip.
 func Run(ctx context.Context, q *pipeline.Queue, engine *consumer.Engine, interval time.Duration) {
 	sweeps, tidies := time.NewTicker(interval), time.NewTicker(min(tidyEvery, q.KeepLogs))
 	defer sweeps.Stop()
