@@ -238,6 +238,30 @@ func TestABranchOnALandedHeadIsAppliedFromThere(t *testing.T) {
 	}
 }
 
+func TestAHeadThatLandedLongAgoIsKnownEachTimeItIsAsked(t *testing.T) {
+	t.Parallel()
+	r := gittest.New(t, files{"keep": "0\n"})
+	r.Branch("a", "main", files{"f": "f\n"})
+	r.Branch("b", "a", files{"f": gittest.Deleted})
+	tip := r.Commit("Squashed\n\nInterlock-Head: "+string(r.Rev("a")), files{"f": "f\n"})
+	for range 120 {
+		tip = queue.Commit(strings.TrimSpace(r.Git("commit-tree", "-m", "Later", "-p", string(tip), "main^{tree}")))
+	}
+	r.Git("update-ref", "refs/heads/main", string(tip))
+	m, inMirror := mirrorOf(t, r)
+	b := requests(r, queue.Squash, "b")
+
+	for _, nth := range []string{"first", "second"} {
+		trial := must(must(m.Compose(t.Context(), tip, b)).Try(t.Context(), &b[0]))
+		if !slices.Equal(trial.Commits, []queue.Commit{b[0].Head}) || !slices.Equal(trial.Diff.Paths, []string{"f"}) {
+			t.Errorf("the %s time, it brings %v and changes %v", nth, trial.Commits, trial.Diff.Paths)
+		}
+	}
+	if _, err := os.Stat(filepath.Join(inMirror.Dir, "objects", "info", "commit-graphs", "commit-graph-chain")); err != nil {
+		t.Errorf("the trunk was not indexed: %v", err)
+	}
+}
+
 func TestRebaseRefusesToLoseAMergeCommitsOwnChange(t *testing.T) {
 	t.Parallel()
 	r := gittest.New(t, files{"f": "0"})

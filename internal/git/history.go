@@ -14,6 +14,9 @@ import (
 // for. The trunk then counts as having that head, as if it had been merged.
 const headTrailer = "Interlock-Head"
 
+// longWalk is how many new commits of the trunk make it worth indexing them.
+const longWalk = 100
+
 // commit is one commit of a branch.
 type commit struct {
 	id, tree queue.Commit
@@ -61,19 +64,45 @@ func (m *Mirror) survey(ctx context.Context, tip queue.Commit, heads []queue.Com
 	if floor != "" {
 		revisions += "^" + string(floor) + "\n"
 	}
-	out, err := m.run(ctx, revisions, "rev-list", "--stdin", "--no-commit-header", "--format=%H %(trailers:key="+headTrailer+",valueonly,unfold,separator=%x20)")
+	out, err := m.run(ctx, revisions, "rev-list", "--stdin")
+	if err != nil {
+		return nil, err
+	}
+	var unread []queue.Commit
+	for id := range strings.FieldsSeq(out) {
+		// Where clocks were wrong, rev-list lets through commits that it was told to leave out.
+		delete(h.own, queue.Commit(id))
+		if heads, ok := m.standsFor.get(queue.Commit(id)); ok {
+			h.land(heads)
+		} else {
+			unread = append(unread, queue.Commit(id))
+		}
+	}
+	if len(unread) == 0 {
+		return h, nil
+	}
+	if len(unread) >= longWalk && m.lender == "" {
+		// Git then walks these commits without reading them. That only saves time, so it may fail.
+		_, _ = m.run(ctx, string(tip)+"\n", "commit-graph", "write", "--split", "--stdin-commits", "--no-progress")
+	}
+	out, err = m.run(ctx, lines(unread), "rev-list", "--stdin", "--no-walk=unsorted", "--no-commit-header",
+		"--format=%H %(trailers:key="+headTrailer+",valueonly,unfold,separator=%x20)")
 	if err != nil {
 		return nil, err
 	}
 	for line := range strings.Lines(out) {
-		ids := strings.Fields(line)
-		// Where clocks were wrong, rev-list lets through commits that it was told to leave out.
-		delete(h.own, queue.Commit(ids[0]))
-		for _, head := range ids[1:] {
-			h.landed[queue.Commit(head)] = true
-		}
+		id, heads, _ := strings.Cut(line, " ")
+		m.standsFor.put(queue.Commit(id), heads)
+		h.land(heads)
 	}
 	return h, nil
+}
+
+// land notes heads, with spaces between them, that the trunk has under another id.
+func (h *history) land(heads string) {
+	for head := range strings.FieldsSeq(heads) {
+		h.landed[queue.Commit(head)] = true
+	}
 }
 
 // forkPoint finds a commit that is older than all of these; empty if none is.

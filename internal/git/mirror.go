@@ -66,6 +66,8 @@ type Mirror struct {
 	written  memo[string, queue.Commit]
 	applied  memo[application, snapshot]
 	signed   signedCommits
+	// standsFor is the values of a trunk commit's headTrailer, so that an old branch does not have them read for each build.
+	standsFor memo[queue.Commit, string]
 }
 
 // Open opens a mirror, making it if need be.
@@ -123,7 +125,7 @@ func (m *Mirror) open(ctx context.Context, o Options) error {
 
 // removeLocks clears what a git that was killed left in the way.
 func removeLocks(dir string) error {
-	for _, pattern := range []string{"*.lock", pinPrefix + "*.lock"} {
+	for _, pattern := range []string{"*.lock", pinPrefix + "*.lock", "objects/info/*.lock", "objects/info/commit-graphs/*.lock"} {
 		locks, err := fs.Glob(os.DirFS(dir), pattern)
 		if err != nil {
 			return err

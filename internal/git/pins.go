@@ -87,6 +87,7 @@ func (m *Mirror) Tidy(ctx context.Context, keep []queue.Commit) error {
 	}
 	m.written.clear()
 	m.applied.clear()
+	m.standsFor.clear()
 	if _, err := m.run(ctx, deletions.String(), "update-ref", "--stdin"); err != nil {
 		return err
 	}
