@@ -16,7 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -77,8 +76,11 @@ func parse(raw []byte, dir string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	decoder, err := newDecoder(string(text))
+	if err != nil {
+		return nil, err
+	}
 	var f file
-	decoder := yaml.NewDecoder(bytes.NewReader(text), yaml.Strict())
 	if err := decoder.Decode(&f); err != nil && !errors.Is(err, io.EOF) {
 		return nil, explain(err)
 	}

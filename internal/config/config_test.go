@@ -90,6 +90,8 @@ func TestAMistakeIsNamed(t *testing.T) {
 		inQueue("conflicts: {by: all, x: 1}"): `unknown key "x"`,
 		inQueue("conflicts: folder"):          `queues.main.conflicts: unknown analyzer "folder": use one of all, file, directory`,
 		inQueue("conflicts: {by: file, depth: 1}"):                                                                  "depth is an option of the analyzer directory",
+		"tokens: !include tokens.yaml\n":                                                                            "line 1, column 9: a value that starts with !",
+		"queues:\n  main:\n    repo: r\n    ci:\n      command: ! grep -r TODO .\n":                                 "line 5, column 16: a value that starts with !",
 		inQueue("conflicts: []"):                                                                                    "the list of analyzers is empty",
 		inQueue("conflicts: {ignore: docs/}"):                                                                       "by: it is missing",
 		inQueue("conflicts: {by: {by: go}}"):                                                                        "line 5",

@@ -4,15 +4,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
-
 	"github.com/interlock/interlock/internal/conflict"
 )
 
 // ParseConflicts reads a value of the key conflicts, as a flag gives it.
 func ParseConflicts(value string) (conflict.Spec, error) {
+	decoder, err := newDecoder(value + "\n")
+	if err != nil {
+		return conflict.Spec{}, err
+	}
 	var a analyzer
-	if err := yaml.NewDecoder(strings.NewReader(value+"\n"), yaml.Strict()).Decode(&a); err != nil && strings.TrimSpace(value) != "" {
+	if err := decoder.Decode(&a); err != nil && strings.TrimSpace(value) != "" {
 		return conflict.Spec{}, explain(err)
 	}
 	return conflict.Spec(a), nil

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/token"
 
 	"github.com/interlock/interlock/internal/queue"
 )
@@ -152,9 +155,20 @@ func (l *list[T]) UnmarshalYAML(decode func(any) error) (err error) {
 	return err
 }
 
-func at(node ast.Node, problem string) error {
-	position := node.GetToken().Position
-	return fmt.Errorf("line %d, column %d: %s", position.Line, position.Column, problem)
+func at(node ast.Node, problem string) error { return atToken(node.GetToken(), problem) }
+
+func atToken(t *token.Token, problem string) error {
+	return fmt.Errorf("line %d, column %d: %s", t.Position.Line, t.Position.Column, problem)
+}
+
+// newDecoder refuses YAML's tags, which would swallow the start of a value such as `! grep x`, and on which the library can panic.
+func newDecoder(text string) (*yaml.Decoder, error) {
+	for _, t := range lexer.Tokenize(text) {
+		if t.Type == token.TagType {
+			return nil, atToken(t, "a value that starts with ! must be in quotes; YAML's tags, such as !include, are not supported")
+		}
+	}
+	return yaml.NewDecoder(strings.NewReader(text), yaml.Strict()), nil
 }
 
 // explain gives an error's place without quoting the file, which may hold a password.
@@ -169,6 +183,5 @@ func explain(err error) error {
 	} else if errors.As(err, new(*yaml.TypeError)) {
 		problem = fmt.Sprintf("%q is not the kind of value that this key takes: see docs/config.md", located.GetToken().Value)
 	}
-	position := located.GetToken().Position
-	return fmt.Errorf("line %d, column %d: %s", position.Line, position.Column, problem)
+	return atToken(located.GetToken(), problem)
 }
