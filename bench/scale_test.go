@@ -30,8 +30,10 @@ func (s shape) repository(b *testing.B) (dir string, refs []string) {
 		refs = append(refs, fmt.Sprint("b", n))
 		fmt.Fprintf(&stream, "\n"+header+"M 644 inline %s\ndata 4\nnew\n", refs[n], "", "from :1\n", pathOf(n))
 	}
+	// The trunk has moved on. Otherwise a small load would be validated before the first landing, with no merges.
+	fmt.Fprintf(&stream, "\n"+header+"M 644 inline later\ndata 0\n", "main", "mark :2\n", "from :1\n")
 	for n := range s.queues {
-		fmt.Fprintf(&stream, "\nreset refs/heads/q%d\nfrom :1\n", n)
+		fmt.Fprintf(&stream, "\nreset refs/heads/q%d\nfrom :2\n", n)
 	}
 	dir = b.TempDir()
 	sh(dir, stream.String(), `git init -q --bare -b main repo.git; git -C repo.git fast-import --quiet; git -C repo.git pack-refs --all`)
