@@ -75,7 +75,10 @@ func (r *Reader) builds(stored []queue.Build, subject queue.BatchID) ([]Build, e
 	mentions, err := r.mentionsOf(named)
 	builds := make([]Build, len(stored))
 	for i, b := range stored {
-		out := Build{ID: b.ID, Result: b.State, Detail: b.Detail, URL: b.URL, Commit: b.Commit, Replica: b.Replica, Size: len(b.Batches), Holds: []Mention{}, StartedAt: b.StartedAt, EndedAt: b.EndedAt}
+		out := Build{ID: b.ID, Result: b.State, Detail: b.Detail, URL: b.URL, Commit: b.Commit, Size: len(b.Batches), Holds: []Mention{}, StartedAt: b.StartedAt, EndedAt: b.EndedAt}
+		if b.Commit != "" {
+			out.Replica = b.Replica
+		}
 		var others []string
 		unnamed := len(b.Batches) - len(first(&b))
 		if subject != 0 && !slices.Contains(first(&b), subject) {

@@ -134,10 +134,10 @@ type Waiting struct {
 	Portable bool
 }
 
-// WaitingBefore lists the builds of the other queues that have been waiting to start since before a
-// time, oldest first. It leaves out the queues in which the stage that starts builds is failing.
+// WaitingBefore lists the builds that have been waiting to start since before a time, oldest first: the other queues',
+// and those of this one that wait for its leader. It leaves out the queues in which the stage that starts builds is failing.
 func (tx *Tx) WaitingBefore(at time.Time, stage Topic) ([]Waiting, error) {
 	return list(tx, func(w *Waiting) values { return values{&w.Queue, &w.Leader, &w.Portable} }, `SELECT q.queue, leader, replica = '' FROM queues q CROSS JOIN builds b
-		WHERE q.queue <> $1 AND b.queue = q.queue AND state = 'starting' AND started_at < $2
+		WHERE (q.queue <> $1 OR replica <> '') AND b.queue = q.queue AND state = 'starting' AND started_at < $2
 		AND NOT EXISTS (SELECT 1 FROM messages WHERE queue = q.queue AND topic = $3 AND error <> '') ORDER BY started_at`, timeColumn{&at}, stage)
 }

@@ -188,6 +188,29 @@ func TestACopyCanBeReadWithoutWritingBesideIt(t *testing.T) {
 	same(t, mode, "delete")
 }
 
+func TestABuildWaitsBehindOtherQueuesAndItsOwnLeadersBuilds(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, db *storage.DB) {
+		at := time.Unix(1_800_000_000, 0)
+		for i, name := range []queue.Name{"other", "own"} {
+			update(t, db.Store(name), func(tx *storage.Tx) {
+				ok(tx.SetLeader("leader"))
+				for _, b := range []queue.Build{
+					{State: queue.BuildStarting, StartedAt: at.Add(-9)},
+					{State: queue.BuildStarting, StartedAt: at.Add(time.Duration(i) - 5), Replica: "an earlier leader"},
+					{State: queue.BuildRunning, StartedAt: at.Add(-9), Replica: "leader"},
+					{State: queue.BuildStarting, StartedAt: at},
+				} {
+					ok(tx.AddBuild(&b))
+				}
+			})
+		}
+		update(t, db.Store("own"), func(tx *storage.Tx) {
+			other, own := storage.Lead{Queue: "other", Leader: "leader"}, storage.Lead{Queue: "own", Leader: "leader"}
+			same(t, must(tx.WaitingBefore(at, "build")), []storage.Waiting{{Lead: other, Portable: true}, {Lead: other}, {Lead: own}})
+		})
+	})
+}
+
 func TestBuiltIsWhatReachedCI(t *testing.T) {
 	storagetest.Each(t, func(t *testing.T, db *storage.DB) {
 		update(t, db.Store("q"), func(tx *storage.Tx) {

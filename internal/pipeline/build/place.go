@@ -46,7 +46,9 @@ func (c *Controller) place(d pipeline.Decision, q *pipeline.Queue, b *queue.Buil
 		for _, w := range older {
 			if h := roomiest(hosts, w, ""); h != nil && c.takesRoom(w.Queue) {
 				h.busy++
-				p.yields = cmp.Or(p.yields, w.Queue)
+				if w.Queue != q.Name {
+					p.yields = cmp.Or(p.yields, w.Queue)
+				}
 			}
 		}
 	}

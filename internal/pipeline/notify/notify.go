@@ -40,7 +40,7 @@ func (c *Controller) Process(ctx context.Context, delivery consumer.Delivery) er
 		"commit", r.Commit, "asked_by", r.Actor, "message", sentence)
 	if kind := queue.EventKind(r.Phase); r.Phase != queue.Cancelled && len(q.Subscribers) > 0 && !q.DryRun {
 		// A number is given out again after a restore, so it is not enough.
-		id := fmt.Sprint(q.Name.ID(r.Number), "/", kind, "/", r.AcceptedAt.UnixMilli())
+		id := fmt.Sprint(q.Name.ID(r.Number), "/", kind, "/", r.EndedAt.UnixMilli())
 		event := queue.Event{ID: id, Kind: kind, At: r.EndedAt, Request: r.Number, Commit: r.Commit, Text: describe(q, &r, sentence)}
 		if err := q.Decide(ctx, func(d pipeline.Decision) error { return q.Announce(d, event) }); err != nil {
 			return err
