@@ -45,7 +45,7 @@ func (s *story) spacedBy(gap sim.Seconds) *story {
 // play runs the story, and logs its schedule if the test fails.
 func (s *story) play(t *testing.T) *sim.Result {
 	t.Helper()
-	r, err := sim.Run(&s.Workload, s.Options)
+	r, err := sim.Run(t.Context(), &s.Workload, s.Options)
 	t.Cleanup(func() {
 		if t.Failed() && r != nil {
 			var schedule strings.Builder

@@ -20,7 +20,7 @@ func TestThePromisesHoldThroughFaults(t *testing.T) {
 			random := dice{rand.New(rand.NewPCG(seed, 0))}
 			w := random.workload()
 			options := random.options(w)
-			r, err := sim.Run(w, options)
+			r, err := sim.Run(t.Context(), w, options)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -57,7 +57,7 @@ func TestTheAuditCatchesEachBreach(t *testing.T) {
 			{ID: 0, Keys: []queue.Key{"a"}, Build: 10}, {ID: 1, Arrive: 100, Keys: []queue.Key{"a"}, Build: 10, Broken: true},
 		}}}
 		var err error
-		if f.r, err = sim.Run(f.w, sim.Options{}); err != nil {
+		if f.r, err = sim.Run(t.Context(), f.w, sim.Options{}); err != nil {
 			t.Fatal(err)
 		}
 		forge(f)

@@ -65,12 +65,8 @@ func changesOf(ids []queue.BatchID) []int {
 // Run simulates a workload until every change has ended, or the trunk is red
 // for good. It is an error if the gate refuses a proposal or the queue wedges;
 // the result then says what happened up to there.
-func Run(workload *Workload, options Options) (*Result, error) {
-	return RunContext(context.Background(), workload, options)
-}
-
-// RunContext is Run, but it stops within one planning step of the context's end.
-func RunContext(ctx context.Context, workload *Workload, options Options) (*Result, error) {
+// It stops within one planning step of the context's end.
+func Run(ctx context.Context, workload *Workload, options Options) (*Result, error) {
 	if err := workload.Validate(); err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ func TestAWorkloadGivesASchedule(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := sim.Run(w, sim.Options{})
+	r, err := sim.Run(t.Context(), w, sim.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func TestARunStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	w := &sim.Workload{Budget: 1, Changes: []sim.Change{{Build: 1}}}
-	_, err := sim.RunContext(ctx, w, sim.Options{})
+	_, err := sim.Run(ctx, w, sim.Options{})
 	_, trainErr := sim.RunTrain(ctx, w)
 	if !errors.Is(err, context.Canceled) || !errors.Is(trainErr, context.Canceled) {
 		t.Errorf("got %v and %v", err, trainErr)

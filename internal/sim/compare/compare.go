@@ -82,7 +82,7 @@ func Run(ctx context.Context, w *sim.Workload, source sim.Source, s Settings) (*
 func (r *Report) try(ctx context.Context, budget int) (Trial, error) {
 	w := *r.Workload
 	w.Budget = budget
-	result, err := sim.RunContext(ctx, &w, sim.Options{Strict: r.Order == queue.Strict, NoGrouping: !r.Grouping})
+	result, err := sim.Run(ctx, &w, sim.Options{Strict: r.Order == queue.Strict, NoGrouping: !r.Grouping})
 	if err != nil {
 		return Trial{}, err
 	}
