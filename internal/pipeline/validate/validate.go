@@ -10,7 +10,6 @@ package validate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -162,29 +161,4 @@ func (f *finding) try(ctx context.Context, q *pipeline.Queue, trunk git.Composit
 	}
 	f.verdict = &applied
 	return nil
-}
-
-// handleFailures retries the requests that git failed on. One that fails again
-// while another gets through is itself at fault, not the disk or the network.
-func (c *Controller) handleFailures(ctx context.Context, q *pipeline.Queue, failed []finding, othersPassed bool) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var retry error
-	for _, f := range failed {
-		id := q.Name.ID(f.request.Number)
-		if !c.failed[id] || !othersPassed || !stillFails(ctx, q, f.request) {
-			c.failed[id], retry = true, fmt.Errorf("read %s: %w", pipeline.Describe(q.Name, &f.request), f.err)
-			continue
-		}
-		delete(c.failed, id)
-		outcome := queue.Outcome{Reason: queue.Unsupported, Message: "git keeps failing on it: " + f.err.Error()}
-		retry = errors.Join(retry, q.Decide(ctx, func(d pipeline.Decision) error { return d.Drop(queue.Rejected, outcome, f.request.Number) }))
-	}
-	return retry
-}
-
-// stillFails tries a request once more, since an outage may have ended between its failure and the others' success.
-func stillFails(ctx context.Context, q *pipeline.Queue, r queue.Request) bool {
-	trunk, err := storage.Read(ctx, q.Store, (*storage.Tx).Trunk)
-	return err == nil && examine(ctx, q, trunk.Tip().Commit, []queue.Request{r})[0].err != nil
 }
